@@ -1,0 +1,78 @@
+"""What a search is asked, and what it finds."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from causal.system import Value
+
+Definition = Literal["modified", "updated", "original"]
+Minimality = Literal["proved", "bounded", "searched"]
+MARGINAL_SHARE = 0.05
+"""A member that moves the margin by less than this share of the whole effect is marginal."""
+
+
+@dataclass(frozen=True, slots=True)
+class Bounds:
+    """None means no bound."""
+
+    cause_size: int | None = None
+    witness_size: int | None = None
+    pool: frozenset[int] | None = None
+    """The variables that causes and witnesses come from."""
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """Setting `variables` to `alternative` ends the outcome, once `witness` is set too."""
+
+    variables: tuple[str, ...]
+    witness: dict[str, Value]
+    margin: float
+    minimality: Minimality
+    alternative: tuple[Value, ...] = ()
+    contributions: tuple[float, ...] = ()
+    """For each member: the margin with that member left free, less `margin`."""
+    marginal: tuple[str, ...] = ()
+    ac2b: Literal["exhaustive", "searched"] | None = None
+    relevance: float | None = None
+    routes: int | None = None
+    score: float | None = None
+    paths: tuple[tuple[str, ...], ...] = ()
+    """The edge-disjoint active routes, each from a member to the output."""
+
+
+@dataclass(frozen=True, slots=True)
+class Effect:
+    """How far the margin falls when this variable alone is ablated."""
+
+    effect: float
+    exact: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Findings:
+    causes: list[Cause]
+    effects: dict[str, Effect] = field(default_factory=dict)
+    beyond_bound: list[Cause] = field(default_factory=list)
+    budget_exhausted: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Redundancy:
+    """A cause that ablating one variable at a time misses.
+
+    Under `overdetermination` any one of `operative` keeps the outcome. Under `preemption`
+    `operative` did the work, and `backups` take over when it is ablated.
+    """
+
+    kind: Literal["overdetermination", "preemption"]
+    operative: tuple[str, ...]
+    backups: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class BrokenChain:
+    """`source` causes `mediator`, which causes the outcome, yet `source` is part of no cause."""
+
+    source: str
+    mediator: str

@@ -1,0 +1,22 @@
+"""The error that bad input raises, and the wording for a name that is not known."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+MOST_CHOICES_LISTED = 12
+
+
+class InputError(ValueError):
+    """Something that the user gave cannot be used. The message names the cause and the place."""
+
+
+def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
+    """The error for `name`, with the nearest choice and, where they are few, all of them."""
+    known = {choice.casefold(): choice for choice in choices}
+    message = f"unknown {kind} {name!r}."
+    if nearest := get_close_matches(name.casefold(), known, n=1):
+        message += f" Did you mean {known[nearest[0]]!r}?"
+    listed = list(known.values())
+    if len(listed) > MOST_CHOICES_LISTED:
+        listed = [*listed[:3], "...", *listed[-3:]]
+    return InputError(f"{message} Choices: {', '.join(listed)}")

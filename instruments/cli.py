@@ -1,0 +1,45 @@
+"""The `actual-causation` command: it finds the subcommand, and turns bad input into exit 2."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from causal.errors import InputError
+from tasks.errors import TaskError
+
+COMMANDS = {
+    "search": "Find each prompt's actual causes and write a run folder.",
+    "verify": "Replay every cause of a run through plain TransformerLens hooks.",
+    "tasks": "List the built-in tasks, each with an example.",
+    "report": "Write a run's report.html again, or its figures.",
+    "compare": "Set runs side by side: tasks, models, a toy and an LLM.",
+    "distil": "Fit a small logic program to a model's behaviour under intervention.",
+    "effects": "Split a component's effect into direct, indirect and mediated parts.",
+    "model": "Find the actual causes in a structural model.",
+    "whatif": "Evaluate a counterfactual with a complex antecedent.",
+    "infer": "Answer a probability query, and test for explaining away.",
+    "select": "Score the causes that people would cite in an urn game.",
+    "learn": "Learn a rule from observations and explanations.",
+    "ratings": "Score the selection models against a table of human ratings.",
+}
+
+app = App(
+    name="actual-causation",
+    help="Halpern-Pearl actual causes in transformers, structural models and CILP networks.",
+    default_parameter=Parameter(negative=(), consume_multiple=True),
+    result_action="return_value",
+)
+for name, summary in COMMANDS.items():
+    app.command(f"instruments.commands.{name}:{name}", name=name, help=summary)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and give its exit status."""
+    try:
+        return app(arguments, exit_on_error=False) or 0
+    except CycloptsError:  # Cyclopts has printed it
+        return 2
+    except (InputError, TaskError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2

@@ -1,0 +1,1 @@
+"""A transformer on one prompt, as a causal system."""
