@@ -1,0 +1,114 @@
+"""The files of a run folder: their names, how they are read, and how one is replaced."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from causal.errors import InputError
+from reports.records import FORMAT, RunInfo, Verdict
+
+INFO = "run.json"
+VERDICTS = "verdicts.jsonl"
+COMPONENTS = "components.csv"
+REPORT = "report.html"
+
+# Readers in other languages rely on these keys, so they are stored even at their defaults.
+VERDICT_KEYS = {"margin", "threshold", "evaluations", "effects", "causes"}
+PROMPT_KEYS = {
+    "prompt",
+    "counterfactual",
+    "answers",
+    "foils",
+    "tokens",
+    "counterfactual_margin",
+    "ablated_margin",
+}
+CAUSE_KEYS = ("relevance", "routes", "score")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` only once it is whole and on disk."""
+    partial = path.with_name(f".partial.{path.name}")
+    try:
+        yield partial
+        with partial.open("r+b") as written:
+            os.fsync(written.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def verdict_line(verdict: Verdict, info: RunInfo) -> bytes:
+    """The verdict as one line of ASCII, so that no reader finds a line break inside a prompt."""
+    stored = verdict.model_dump(mode="json", exclude_defaults=True)
+    required = VERDICT_KEYS | PROMPT_KEYS if info.system == "transformer" else VERDICT_KEYS
+    stored |= verdict.model_dump(mode="json", include=required - stored.keys())
+    for cause in (*stored["causes"], *stored.get("beyond_bound", ())):
+        cause |= {key: None for key in CAUSE_KEYS if key not in cause}
+    ordered = {key: stored[key] for key in Verdict.model_fields if key in stored}
+    return json.dumps(ordered, separators=(",", ":")).encode() + b"\n"
+
+
+def read_info(folder: Path) -> RunInfo:
+    path = folder / INFO
+    if not folder.is_dir():
+        problem = "is a file, and a run is a folder" if folder.exists() else "does not exist"
+        raise InputError(f"{folder} {problem}")
+    if not path.exists():
+        inside = sorted(str(found.parent) for found in folder.glob(f"*/{INFO}"))
+        hint = f". Runs inside it: {', '.join(inside[:5])}" if inside else ""
+        raise InputError(f"{folder} is not a run: it has no {INFO}{hint}")
+    try:
+        stored = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path} is not JSON: {error}") from None
+    version = stored.get("format") if isinstance(stored, dict) else None
+    if not isinstance(version, int):
+        raise InputError(f"{path} does not describe a run: it has no format number")
+    if version != FORMAT:
+        advice = ": upgrade actual-causation to open it" if version > FORMAT else ""
+        raise InputError(f"{path} has format {version}, and this version reads {FORMAT}{advice}")
+    try:
+        return RunInfo.model_validate(stored)
+    except ValidationError as error:
+        raise InputError(f"{path} is damaged: {first_problem(error)}") from None
+
+
+def read_verdicts(folder: Path, info: RunInfo) -> Iterator[tuple[Verdict, int]]:
+    """Each stored verdict, and the offset at which its line's text ends.
+
+    A last line that is not JSON is a write that was cut short, and is passed over.
+    """
+    path = folder / VERDICTS
+    if not path.exists():
+        return
+    seen: set[tuple[str, int]] = set()
+    with path.open("rb") as lines:
+        for number, line in enumerate(lines, start=1):
+            if line.isspace():
+                continue
+            place = f"{path}, line {number}"
+            try:
+                verdict = Verdict.model_validate_json(line)
+            except ValidationError as error:
+                if error.errors()[0]["type"] == "json_invalid" and not lines.read(1):
+                    return
+                raise InputError(f"{place} is damaged: {first_problem(error)}") from None
+            named = f"input {verdict.index} of task {verdict.task!r}"
+            if not 0 <= verdict.index < info.tasks.get(verdict.task, 0):
+                raise InputError(f"{place}: {INFO} has no {named}")
+            if (verdict.task, verdict.index) in seen:
+                raise InputError(f"{place}: {named} is stored twice")
+            seen.add((verdict.task, verdict.index))
+            yield verdict, lines.tell() - len(line) + len(line.rstrip())
+
+
+def first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    field = ".".join(map(str, problem["loc"]))
+    return f"{field}: {problem['msg']}" if field else problem["msg"]

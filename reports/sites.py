@@ -1,0 +1,61 @@
+"""Variables across prompts: `L9H9@14` on one prompt is the site `L9H9@END` of the whole task."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
+
+from causal.cause import Cause
+from causal.roles import Role, roles
+from reports.records import Verdict
+
+T = TypeVar("T")
+CAUSE_ROLES: frozenset[Role] = frozenset({"but_for", "masked", "joint"})
+"""The roles that count as being part of a cause. Marginal members are counted apart."""
+HEAD_OR_MLP = re.compile(r"(?:L(\d+)H\d+|MLP(\d+))(?:@.*)?", re.DOTALL)
+
+
+def layer_of(name: str) -> int | None:
+    """None for a variable that is no head and no MLP."""
+    found = HEAD_OR_MLP.fullmatch(name)
+    return int(found[1] or found[2]) if found else None
+
+
+def component_of(name: str) -> str:
+    """The name without its position."""
+    return name.partition("@")[0] if "@" in name and layer_of(name) is not None else name
+
+
+def site_of(name: str, verdict: Verdict) -> str:
+    """The name with its position as the task calls it, or else from the end: -1 is the last."""
+    if "@" not in name or not verdict.tokens:
+        return name
+    component, _, position = name.partition("@")
+    index = int(position)
+    labels = (label for label, marked in verdict.positions.items() if marked == index)
+    return f"{component}@{next(labels, index - len(verdict.tokens))}"
+
+
+def by_site(values: Mapping[str, T], verdict: Verdict) -> dict[str, T]:
+    return {site_of(name, verdict): value for name, value in values.items()}
+
+
+def all_causes(verdict: Verdict) -> list[Cause]:
+    """Those within the bounds, then those beyond them."""
+    return [*verdict.causes, *verdict.beyond_bound]
+
+
+def site_roles(verdict: Verdict) -> dict[str, set[Role]]:
+    """Each site's roles on this input; `marginal` only where it is nothing more in any cause."""
+    return {
+        site: played - {"marginal"} if played & CAUSE_ROLES else played
+        for site, played in by_site(roles(all_causes(verdict)), verdict).items()
+    }
+
+
+def profile(verdict: Verdict) -> set[str]:
+    """The input's actual-cause profile: the sites that are part of a cause, and not marginal."""
+    return {site for site, played in site_roles(verdict).items() if played & CAUSE_ROLES}
+
+
+def explained(verdicts: Iterable[Verdict]) -> list[Verdict]:
+    return [verdict for verdict in verdicts if verdict.status == "explained"]

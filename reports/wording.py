@@ -1,0 +1,40 @@
+"""Numbers, lists and users' text, as they are written inside a sentence."""
+
+from collections.abc import Sequence
+
+MINUS = "−"
+
+
+def number(value: float, digits: int = 1) -> str:
+    return f"{value:z.{digits}f}".replace("-", MINUS)
+
+
+def percent(share: float) -> str:
+    """Only all is 100%, and only none is 0%."""
+    if 0 < share < 0.01:
+        return "<1%"
+    return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int | None = None, joiner: str = "and") -> str:
+    """`A, B and C`; or, past `most` names, `A, B and 5 more`."""
+    if most is not None and len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most} more"]
+    return f"{', '.join(names[:-1])} {joiner} {names[-1]}" if len(names) > 1 else "".join(names)
+
+
+def agreeing(names: Sequence[object], one: str, several: str) -> str:
+    return one if len(names) == 1 else several
+
+
+def printable(text: str) -> str:
+    """With line breaks and control characters spelled out, so that they cannot drive a terminal."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+
+
+def quoted(text: str) -> str:
+    return f'"{printable(text)}"'
