@@ -1,0 +1,240 @@
+"""A structural model: inputs with priors, equations, facts and an outcome."""
+
+import keyword
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from graphlib import CycleError, TopologicalSorter
+from heapq import heappop, heappush
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from causal import model_file
+from causal.errors import InputError, unknown
+from causal.expression import Codes, Domain, Expression, code, outside, parse, parse_condition
+from causal.structural_system import StructuralSystem
+from causal.system import Value
+
+MOST_CELLS_CHECKED = 2**18
+PRIOR_ROUNDING = 1e-6
+
+
+class StructuralModel:
+    """Variables with finite domains, each an input or a function of the others.
+
+    The arguments are the keys of a model file. A variable with the domain [0, 1] can be given as
+    its actual value or its expression alone:
+
+    >>> model = StructuralModel(
+    ...     inputs={"Lightning": 1, "Match": {"domain": [0, 1], "actual": 1, "prior": [0.9, 0.1]}},
+    ...     equations={"Fire": "Lightning or Match"},
+    ...     outcome="Fire == 1",
+    ... )
+
+    Attributes
+    ----------
+    domains
+        Every variable, in causal order.
+    priors
+        For each input, a probability for each value.
+    equations
+        For each other variable, in causal order, its expression.
+    facts
+        The known values: those given, and those of equations whose parents are all known.
+        Every member of a family has the family's value.
+    """
+
+    def __init__(self, inputs: Mapping[str, Any], **sections: Any) -> None:
+        file = model_file.validate({"inputs": inputs, **sections})
+        self.name = file.name
+        self.description = file.description or file.story
+        self.outcome = file.outcome
+        domains = _domains(file)
+        self.priors = {name: _prior(name, section) for name, section in file.inputs.items()}
+        equations = {
+            name: parse(section.expr, domains, f"equations.{name}")
+            for name, section in file.equations.items()
+        }
+        self.equations = {name: equations[name] for name in _causal_order(equations)}
+        self.domains = {name: domains[name] for name in [*self.priors, *self.equations]}
+        self._unproved = {name for name in equations if not self._stays_in_domain(name)}
+        self.facts = self._facts(file)
+        self._outcome = self.condition(file.outcome, "outcome") if file.outcome else None
+
+    @classmethod
+    def from_dict(cls, sections: Mapping[str, Any]) -> Self:
+        """A model from a dictionary laid out as a model file."""
+        if not isinstance(sections, Mapping) or "inputs" not in sections:
+            model_file.validate(sections)
+        return cls(**sections)
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """A model from a JSON or TOML file."""
+        try:
+            sections = model_file.read(Path(path))
+            if isinstance(sections, dict):
+                sections.setdefault("name", Path(path).stem)
+            return cls.from_dict(sections)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self.priors)} inputs, {len(self.equations)} equations"
+        return f"<StructuralModel {self.name!r}: {sizes}>"
+
+    def system(self, outcome: str | None = None) -> StructuralSystem:
+        """The actual world, open to intervention, with the model's outcome or another one."""
+        condition = self.condition(outcome, "outcome") if outcome else self._outcome
+        if condition is None:
+            raise InputError(f"the model {self.name!r} has no outcome to explain")
+        for name in self.priors:
+            if name not in self.facts:
+                raise InputError(
+                    f"inputs.{name} is hidden. Actual causes need every input's actual value"
+                )
+        return StructuralSystem(self, condition)
+
+    def condition(self, text: str, place: str) -> Expression:
+        return parse_condition(text, self.domains, place)
+
+    def parents(self, name: str) -> tuple[str, ...]:
+        return self.equations[name].names if name in self.equations else ()
+
+    def with_ancestors(self, names: Iterable[str]) -> set[str]:
+        found = set(names)
+        for name in reversed(self.equations):
+            if name in found:
+                found.update(self.parents(name))
+        return found
+
+    def with_descendants(self, names: Iterable[str]) -> set[str]:
+        found = set(names)
+        for name in self.equations:
+            if not found.isdisjoint(self.parents(name)):
+                found.add(name)
+        return found
+
+    def coded(self, facts: Mapping[str, Value]) -> dict[str, Any]:
+        """What expressions read: each value's code, and each family's count."""
+        return {
+            name: code(value) * (self.domains[name].copies or 1) for name, value in facts.items()
+        }
+
+    def checked(self, name: str, codes: Codes) -> Codes:
+        """Results of an equation. One too wide to check when loaded is checked as it is used."""
+        if name in self._unproved:
+            strays = np.asarray(codes)[~np.isin(codes, self.domains[name].codes)]
+            if strays.size:
+                raise InputError(f"equations.{name}: {self._stray(name, int(strays[0]))}")
+        return codes
+
+    def _stray(self, name: str, coded: int) -> InputError:
+        strings = {code(text): text for text in self.equations[name].strings}
+        return outside(name, strings.get(coded, coded), self.domains[name])
+
+    def _stays_in_domain(self, name: str) -> bool:
+        """Whether that is proved for every setting of the parents. A setting that strays raises."""
+        equation, domain = self.equations[name], self.domains[name]
+        values = set(domain.values)
+        if equation.strings <= values and all(
+            number in values for number in range(equation.low, equation.high + 1)
+        ):
+            return True
+        if equation.cells(self.domains) > MOST_CELLS_CHECKED:
+            return False
+        results = equation.grid(self.domains)
+        for cell in np.flatnonzero(~np.isin(results, domain.codes))[:1].tolist():
+            problem = self._stray(name, int(results[cell]))
+            setting = []
+            for parent in reversed(equation.names):
+                axis = self.domains[parent]
+                cell, index = divmod(cell, len(axis.codes))
+                label = f"count({parent})" if axis.copies else parent
+                setting.append(f"{label} = {axis.value(int(axis.codes[index]))!r}")
+            when = f", and the equation gives it when {', '.join(reversed(setting))}"
+            raise InputError(f"equations.{name}: {problem}{when if setting else ''}")
+        return True
+
+    def _facts(self, file: model_file.ModelFile) -> dict[str, Value]:
+        facts: dict[str, Value] = {}
+
+        def record(name: str, value: Value, place: str) -> None:
+            if value not in self.domains[name].values:
+                raise InputError(f"{place}: {outside(name, value, self.domains[name])}")
+            if facts.setdefault(name, value) != value:
+                raise InputError(
+                    f"facts.{name}: {facts[name]!r} contradicts {place}, which gives {value!r}"
+                )
+
+        for name, value in file.facts.items():
+            if name not in self.domains:
+                raise InputError(f"facts: {unknown('name', name, self.domains)}")
+            record(name, value, f"facts.{name}")
+        for name, section in file.inputs.items():
+            if section.actual is not None:
+                record(name, section.actual, f"inputs.{name}.actual")
+        for name, equation in self.equations.items():
+            if all(parent in facts for parent in equation.names):
+                known = self.coded({parent: facts[parent] for parent in equation.names})
+                result = int(self.checked(name, equation.evaluate(known)))
+                record(name, self.domains[name].value(result), f"equations.{name}")
+        return {name: facts[name] for name in self.domains if name in facts}
+
+
+def _domains(file: model_file.ModelFile) -> dict[str, Domain]:
+    domains = {}
+    for kind, sections in ("inputs", file.inputs), ("equations", file.equations):
+        for name, section in sections.items():
+            place, values = f"{kind}.{name}", section.domain
+            if not name.isidentifier() or keyword.iskeyword(name):
+                raise InputError(
+                    f"{kind}: {name!r} cannot be a name. Use letters, digits and underscores, "
+                    "begin with a letter, and avoid Python's keywords"
+                )
+            if name in domains:
+                raise InputError(f"{place}: {name} is also an input")
+            [(value, times)] = Counter(values).most_common(1)
+            if times > 1:
+                raise InputError(f"{place}.domain: {value!r} is listed more than once")
+            copies = getattr(section, "copies", None)
+            if copies and set(values) != set(range(len(values))):
+                raise InputError(f"{place}.domain: a family's values are 0, 1 and so on, to count")
+            domains[name] = Domain(values, copies)
+    return domains
+
+
+def _prior(name: str, section: model_file.InputSection) -> tuple[float, ...]:
+    size, prior = len(section.domain), section.prior
+    if prior is None:
+        return (1 / size,) * size
+    if len(prior) != size:
+        problem = f"the domain has {size} values, and the prior has {len(prior)}"
+    elif min(prior) < 0:
+        problem = f"{min(prior)} is negative"
+    elif abs(sum(prior) - 1) > PRIOR_ROUNDING:
+        problem = f"the probabilities add up to {sum(prior):.7g}, not 1"
+    else:
+        return tuple(np.divide(prior, sum(prior)).tolist())
+    raise InputError(f"inputs.{name}.prior: {problem}")
+
+
+def _causal_order(equations: Mapping[str, Expression]) -> list[str]:
+    """Parents first, and otherwise as written."""
+    place = {name: index for index, name in enumerate(equations)}
+    sorter = TopologicalSorter(
+        {name: [p for p in equation.names if p in place] for name, equation in equations.items()}
+    )
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        raise InputError(f"equations: there is a cycle: {' -> '.join(error.args[1])}") from None
+    order: list[str] = []
+    ready: list[tuple[int, str]] = []
+    while sorter.is_active():
+        for name in sorter.get_ready():
+            heappush(ready, (place[name], name))
+        order.append(heappop(ready)[1])
+        sorter.done(order[-1])
+    return order
