@@ -1,0 +1,41 @@
+"""A system asked about one of its own variables, which is how "A causes B" is put."""
+
+from dataclasses import replace
+
+from causal.errors import unknown
+from causal.system import Batch, Floats, System
+
+
+class About:
+    """`system` with the outcome "this variable has its actual value"."""
+
+    threshold = 0.0
+    # `held` is on a scale of its own, to which the margin's tolerance does not apply.
+    tolerance = 0.0
+
+    def __init__(self, system: System, index: int) -> None:
+        self.system = system
+        self.index = index
+        self.outcome_parents = (index,)
+        self.variables = [
+            replace(variable, can_cause=other != index)
+            for other, variable in enumerate(system.variables)
+        ]
+
+    def margins(self, batch: Batch) -> Floats:
+        return self.system.held(batch)[:, self.index]
+
+    def held(self, batch: Batch) -> Floats:
+        return self.system.held(batch)
+
+
+def about(system: System, variable: str) -> System:
+    """The same world, in which the outcome is that `variable` has its actual value."""
+    return About(system, index_of(system, variable))
+
+
+def index_of(system: System, name: str) -> int:
+    names = [variable.name for variable in system.variables]
+    if name not in names:
+        raise unknown("variable", name, names)
+    return names.index(name)

@@ -1,0 +1,83 @@
+"""What the causal graph alone says about which interventions can matter."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from causal.system import System
+
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Bits = NDArray[np.uint8]
+"""A `Mask` packed along its last axis."""
+
+
+def ancestors(system: System, of: Sequence[int]) -> Mask:
+    """The variables in `of` and all those with a path to one of them."""
+    found = np.zeros(len(system.variables), dtype=bool)
+    found[list(of)] = True
+    for index in reversed(range(len(found))):
+        if found[index]:
+            found[list(system.variables[index].parents)] = True
+    return found
+
+
+def pack(mask: Mask) -> Bits:
+    return np.packbits(mask, axis=-1)
+
+
+class Graph:
+    """Relations among some of the outcome's ancestors, the `columns`, numbered in causal order.
+
+    Each relation is a row of bits for each column, and a last, empty row that padding selects.
+    """
+
+    def __init__(self, system: System, columns: Indices) -> None:
+        self.system = system
+        self.columns = columns
+        self.size = len(columns)
+
+    def unpack(self, bits: Bits) -> Mask:
+        return np.unpackbits(bits, axis=-1, count=self.size).view(np.bool_)
+
+    def union(self, relation: Bits, sets: Indices) -> Mask:
+        """[row, column]: related to some column in that row of `sets`."""
+        return self.unpack(np.bitwise_or.reduce(relation[sets], axis=1))
+
+    def related(self, relation: Bits, first: Indices, second: Indices) -> Mask:
+        return np.asarray(relation[first, second // 8] & 0x80 >> second % 8, dtype=bool)
+
+    @cached_property
+    def descendants(self) -> Bits:
+        found = np.zeros_like(self._own)
+        for child, parents in self._backwards():
+            found[parents] |= found[child] | self._own[child]
+        return self._of_columns(found)
+
+    @cached_property
+    def bottlenecks(self) -> Bits:
+        """The later columns that lie on every path from this one to the outcome."""
+        found = np.full_like(self._own, 0xFF)
+        found[list(self.system.outcome_parents)] = 0
+        for child, parents in self._backwards():
+            found[parents] &= found[child] | self._own[child]
+        return self._of_columns(found)
+
+    @cached_property
+    def _own(self) -> Bits:
+        """[variable]: the bit of its column, if it has one."""
+        own = np.zeros((len(self.system.variables), -(-self.size // 8)), dtype=np.uint8)
+        column = np.arange(self.size)
+        own[self.columns, column // 8] = 0x80 >> column % 8
+        return own
+
+    def _backwards(self) -> Iterator[tuple[int, list[int]]]:
+        relevant = ancestors(self.system, self.system.outcome_parents)
+        for child in np.flatnonzero(relevant)[::-1].tolist():
+            if parents := list(self.system.variables[child].parents):
+                yield child, parents
+
+    def _of_columns(self, relation: Bits) -> Bits:
+        return np.vstack([relation[self.columns], np.zeros_like(relation[:1])])

@@ -1,0 +1,144 @@
+import json
+import random
+from pathlib import Path
+
+import pytest
+
+from causal import interventions
+from causal.backward import trace_back
+from causal.cause import Bounds
+from causal.errors import InputError
+from causal.exhaustive import exhaustive
+from causal.interventions import Interventions
+from causal.roles import responsibility
+from causal.structural import StructuralModel
+from causal.system import FREE, run
+from tests.causal.definitions import BruteForce, Opaque, random_model
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+EXPECTED = json.loads((FIXTURES / "models_expected.json").read_text())
+DEFINITIONS = ["modified", "updated", "original"]
+
+
+def fixture(name):
+    return StructuralModel.load(FIXTURES / "models" / f"{name}.json").system()
+
+
+def search(system, definition="modified", limit=None, **bounds):
+    return run(exhaustive(system, definition, Bounds(**bounds), limit), system)
+
+
+def assert_agrees(causes, oracle, definition, **bounds):
+    found = {frozenset(cause.variables): len(cause.witness) for cause in causes}
+    assert len(found) == len(causes)
+    assert found == oracle.causes(definition, **bounds)
+    for cause in causes:
+        alternative = dict(zip(cause.variables, cause.alternative, strict=True))
+        assert oracle.ac2(cause.variables, alternative, cause.witness, definition)
+
+
+def vote(voters, needed):
+    names = [f"V{number}" for number in range(voters)]
+    equations = {"Win": f"{' + '.join(names)} >= {needed}"}
+    return StructuralModel(dict.fromkeys(names, 1), equations=equations, outcome="Win").system()
+
+
+@pytest.mark.parametrize("definition", DEFINITIONS)
+@pytest.mark.parametrize("name", EXPECTED)
+def test_textbook_models_give_the_expected_causes(name, definition):
+    causes = search(fixture(name), definition).causes
+
+    assert sorted(sorted(cause.variables) for cause in causes) == sorted(
+        EXPECTED[name]["causes"][definition]
+    )
+    assert all(cause.minimality == "proved" for cause in causes)
+    if definition == "modified":
+        shares = {name: share for name, share in EXPECTED[name]["responsibility"].items() if share}
+        assert responsibility(causes) == pytest.approx(shares, abs=1e-3)
+
+
+@pytest.mark.parametrize("definition", DEFINITIONS)
+@pytest.mark.parametrize("seed", range(40))
+def test_random_models_agree_with_the_definitions(seed, definition):
+    model = random_model(seed, 8 if definition == "modified" else 6)
+    oracle, system = BruteForce(model), StructuralModel.from_dict(model).system()
+
+    assert_agrees(search(system, definition).causes, oracle, definition)
+    assert_agrees(search(Opaque(system), definition).causes, oracle, definition)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_bounds_and_pools_agree_with_the_definitions(seed, monkeypatch):
+    monkeypatch.setattr(interventions, "CHUNK_CELLS", 200)
+    rng = random.Random(seed)
+    definition = DEFINITIONS[max(0, seed % 4 - 1)]
+    model = random_model(seed, 12 if definition == "modified" else 7)
+    system = StructuralModel.from_dict(model).system()
+    sizes = {"cause_size": rng.choice([1, 2, 3]), "witness_size": rng.choice([0, 1, 2])}
+    if definition == "original":
+        sizes["cause_size"] = 1
+    pool = sorted(rng.sample(range(len(system.variables)), len(system.variables) - seed % 3))
+
+    causes = search(system, definition, pool=frozenset(pool), **sizes).causes
+
+    names = [system.variables[index].name for index in pool]
+    assert_agrees(causes, BruteForce(model), definition, pool=names, **sizes)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_tracing_back_meets_exactly_the_causes(seed):
+    model = random_model(1000 + seed, 9)
+    system = StructuralModel.from_dict(model).system()
+
+    traced = run(trace_back(Interventions(system, Bounds())), system)
+
+    named = {frozenset(system.variables[index].name for index in cause) for cause in traced}
+    assert named == set(BruteForce(model).causes("modified"))
+
+
+def test_a_false_outcome_has_no_causes():
+    system = StructuralModel({"A": 0}, equations={"B": "A"}, outcome="B == 1").system()
+
+    assert search(system).causes == []
+
+
+def test_effects_are_those_of_each_variable_alone():
+    effects = search(fixture("boulder_hiker")).effects
+
+    assert {name: effect.effect for name, effect in effects.items()} == {"F": 0, "D": 2}
+
+
+def test_what_the_bounds_leave_unproved_is_marked():
+    (pair,) = search(fixture("rock_throwing"), witness_size=0, pool=frozenset({0, 1})).causes
+    first, _ = search(Opaque(fixture("wine_glass")), "updated", pool=frozenset({0, 1})).causes
+
+    assert (pair.variables, pair.minimality) == (("ST", "BT"), "bounded")
+    assert (first.witness, first.ac2b) == ({"B": 0}, "searched")
+
+
+def test_a_network_is_sent_no_witness_upstream_of_the_cause():
+    system = Opaque(fixture("rock_throwing"))
+
+    search(system)
+
+    for row in filter(lambda row: max(row) != FREE, system.rows):
+        first = next(index for index, value in enumerate(row) if value != FREE)
+        assert row[first] != system.variables[first].actual
+
+
+def test_a_hopeless_search_of_a_network_is_refused_before_any_row():
+    system = Opaque(vote(40, 21))
+
+    with pytest.raises(InputError, match=r"could take [\d,]+ evaluations.*--max-cause-size"):
+        search(system, limit=10**6)
+    assert system.rows == []
+
+
+@pytest.mark.parametrize("definition", DEFINITIONS)
+def test_a_hopeless_search_of_a_structural_model_is_refused(definition):
+    with pytest.raises(InputError, match="--max-witness-size"):
+        search(vote(60, 31), definition)
+
+
+def test_a_job_that_only_looks_hopeless_is_done():
+    assert len(search(vote(60, 59)).causes) == 60 * 59 // 2
