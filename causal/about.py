@@ -1,5 +1,6 @@
 """A system asked about one of its own variables, which is how "A causes B" is put."""
 
+from collections.abc import Container
 from dataclasses import replace
 
 from causal.errors import unknown
@@ -13,13 +14,15 @@ class About:
     # `held` is on a scale of its own, to which the margin's tolerance does not apply.
     tolerance = 0.0
 
-    def __init__(self, system: System, index: int) -> None:
+    def __init__(
+        self, system: System, index: int, candidates: Container[int] | None = None
+    ) -> None:
         self.system = system
         self.index = index
         self.outcome_parents = (index,)
         self.variables = [
-            replace(variable, can_cause=other != index)
-            for other, variable in enumerate(system.variables)
+            replace(each, can_cause=other != index and (candidates is None or other in candidates))
+            for other, each in enumerate(system.variables)
         ]
 
     def margins(self, batch: Batch) -> Floats:

@@ -1,0 +1,22 @@
+"""The structural model that a command line names."""
+
+from pathlib import Path
+
+from causal.errors import InputError, unknown
+from causal.structural import StructuralModel
+from tasks.stories import stories
+
+
+def load_model(name_or_path: str | Path) -> StructuralModel:
+    """The model in that file or, if there is no such file, the story of that name."""
+    path, told = Path(name_or_path), stories()
+    if path.is_file():
+        return StructuralModel.load(path)
+    if story := told.get(str(name_or_path).casefold().replace("-", "_")):
+        return StructuralModel.from_dict(story)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, not a model file")
+    if path.suffix or len(path.parts) > 1:
+        raise InputError(f"{path}: there is no such file")
+    error = unknown("story", str(name_or_path), told)
+    raise InputError(f"{error}. `actual-causation model` lists them all")
