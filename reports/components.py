@@ -135,12 +135,14 @@ def _row(
     )
 
 
+def prominence(row: ComponentRow) -> tuple[bool, float, float]:
+    """A sort key: the commonest causes first, but layer 0, which only embeds, last."""
+    return layer_of(row.component) == 0, -row.cause, -row.responsibility
+
+
 def leading(rows: Iterable[ComponentRow]) -> list[ComponentRow]:
-    """The rows that are ever a cause, most often first. Layer 0, which embeds, comes last."""
-    return sorted(
-        (row for row in rows if row.cause),
-        key=lambda row: (layer_of(row.component) == 0, -row.cause, -row.responsibility),
-    )
+    """The rows that are ever a cause, by `prominence`."""
+    return sorted((row for row in rows if row.cause), key=prominence)
 
 
 def sparsity(info: RunInfo, verdicts: Iterable[Verdict]) -> Sparsity | None:

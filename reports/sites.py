@@ -44,6 +44,13 @@ def all_causes(verdict: Verdict) -> list[Cause]:
     return [*verdict.causes, *verdict.beyond_bound]
 
 
+def kind_of(cause: Cause) -> Role:
+    """`but_for`, `masked` or `joint`."""
+    if len(cause.variables) > 1:
+        return "joint"
+    return "masked" if cause.witness else "but_for"
+
+
 def site_roles(verdict: Verdict) -> dict[str, set[Role]]:
     """Each site's roles on this input; `marginal` only where it is nothing more in any cause."""
     return {

@@ -1,0 +1,156 @@
+"""The summary that ends a search: for the terminal, and as one JSON object."""
+
+from dataclasses import asdict
+from statistics import median_low
+from typing import Any
+
+from rich.console import Console
+
+from causal.cause import Cause
+from reports.components import ComponentRow, leading, prominence, sparsity
+from reports.files import REPORT
+from reports.findings import (
+    circuit_sentence,
+    circuit_summary,
+    coverage_sentence,
+    findings,
+    input_noun,
+    layer_zero_sentence,
+    notes,
+    outcome_sentence,
+    setup_sentence,
+    sparsity_sentence,
+    unexplained,
+)
+from reports.records import Verdict
+from reports.run import Run
+from reports.sentences import cause_sentence, ranked_causes
+from reports.sites import all_causes, explained, kind_of, layer_of, profile
+from reports.terminal import literal, print_table, say
+from reports.wording import counted, listed, percent, quoted
+
+MOST_ROWS = 10
+MOST_WITNESSES = 4
+MOST_REASONS = 2
+MOST_PROMPT_CHARACTERS = 150
+HEADERS = ("component", "cause", "but-for", "masked", "joint", "reading")
+LEGEND = (
+    "Shares are of explained {noun}s. but-for: a cause alone. masked: a cause alone, but only "
+    "with a witness. joint: part of a larger cause."
+)
+
+
+def print_summary(run: Run, console: Console) -> None:
+    definition = run.info.settings.get("definition")
+    under = f", {definition} Halpern-Pearl definition" if definition else ""
+    say(console, f"Actual causes in {run.info.model.name}{under}", "bold")
+    say(console, setup_sentence(run), "dim")
+    for task, verdicts in run.by_task.items():
+        if verdicts:
+            console.print()
+            _print_task(run, task, console)
+    console.print()
+    if run.table:
+        say(console, LEGEND.format(noun=input_noun(run)), "dim")
+    for note in notes(run):
+        say(console, note, "yellow", lead="Note: ")
+    if run.folder:
+        console.print(literal(f"Report: {run.folder / REPORT}"), soft_wrap=True)
+
+
+def summary_json(run: Run) -> dict[str, Any]:
+    return {
+        "folder": str(run.folder) if run.folder else None,
+        **run.info.model_dump(mode="json", include={"system", "model", "settings"}),
+        "finished": run.finished,
+        "setup": setup_sentence(run),
+        "tasks": {task: _task_json(run, task) for task in run.by_task},
+        "notes": notes(run),
+    }
+
+
+def example(verdicts: list[Verdict]) -> Verdict | None:
+    """An explained input with the median number of components in its causes."""
+    inputs = explained(verdicts)
+    sizes = [len(profile(verdict)) for verdict in inputs]
+    return inputs[sizes.index(median_low(sizes))] if inputs else None
+
+
+def example_causes(verdict: Verdict) -> list[Cause]:
+    """The best cause of each kind: but-for, masked and joint. Layer 0 only if there is no other."""
+    ranked = ranked_causes(verdict)
+    later = [cause for cause in ranked if any(layer_of(name) != 0 for name in cause.variables)]
+    best: dict[str, Cause] = {}
+    for cause in later or ranked:
+        best.setdefault(kind_of(cause), cause)
+    return list(best.values())
+
+
+def _print_task(run: Run, task: str, console: Console) -> None:
+    verdicts, noun = run.by_task[task], input_noun(run)
+    say(console, f"{task}: {coverage_sentence(run, task)}", "bold")
+    for group in unexplained(verdicts):
+        say(console, f"{group.status}: {group.meaning}", lead=f"  {len(group.indices):,} ")
+        for reason, count in list(group.reasons.items())[:MOST_REASONS]:
+            say(console, reason, "dim", lead=f"      {count:,} × ")
+    say(console, outcome_sentence(run, task))
+
+    rows = run.rows_by_task[task]
+    if later := [row for row in leading(rows) if layer_of(row.component) != 0]:
+        console.print()
+        print_table(console, HEADERS, map(_cells, later[:MOST_ROWS]), left=(0, 5))
+        if len(later) > MOST_ROWS:
+            say(console, f"and {len(later) - MOST_ROWS:,} more that are ever a cause", "dim")
+        console.print()
+    witnesses = sorted((row for row in rows if row.compensator), key=lambda row: -row.compensator)
+    named = [f"{row.component} on {percent(row.compensator)}" for row in witnesses]
+    say(console, f"In a witness: {listed(named, MOST_WITNESSES)}." if named else "")
+    say(console, layer_zero_sentence(run, task))
+    say(console, sparsity_sentence(run, task))
+    say(console, circuit_sentence(circuit_summary(run, task)))
+
+    if shown := example(verdicts):
+        console.print()
+        causes = counted(len(all_causes(shown)), "cause")
+        say(console, f"{noun.capitalize()} {shown.index} has {causes}: {_input_text(shown)}")
+        for cause in example_causes(shown):
+            say(console, cause_sentence(cause, shown), lead="  - ")
+
+
+def _cells(row: ComponentRow) -> list[str]:
+    shares = (row.cause, row.but_for, row.masked, row.joint)
+    reading = f"{row.reading}, mostly masked" if row.mostly_masked else row.reading
+    return [row.component, *(percent(share) if share else "-" for share in shares), reading]
+
+
+def _input_text(verdict: Verdict) -> str:
+    if verdict.prompt is None:
+        return ", ".join(f"{name} = {value}" for name, value in verdict.world.items())
+    cut = len(verdict.prompt) > MOST_PROMPT_CHARACTERS
+    return quoted(("..." if cut else "") + verdict.prompt[-MOST_PROMPT_CHARACTERS:])
+
+
+def _task_json(run: Run, task: str) -> dict[str, Any]:
+    verdicts = run.by_task[task]
+    spread, circuit = sparsity(run.info, verdicts), circuit_summary(run, task)
+    shown = example(verdicts)
+    return {
+        "inputs": len(verdicts),
+        "explained": len(explained(verdicts)),
+        "unexplained": [asdict(group) for group in unexplained(verdicts)],
+        "findings": findings(run, task),
+        "components": [
+            asdict(row)
+            for row in sorted(run.rows_by_task[task], key=prominence)
+            if row.cause or row.marginal or row.compensator
+        ],
+        "sparsity": asdict(spread) if spread else None,
+        "circuit": asdict(circuit) if circuit else None,
+        "example": {
+            "index": shown.index,
+            "prompt": shown.prompt,
+            "sentences": [cause_sentence(cause, shown) for cause in example_causes(shown)],
+        }
+        if shown
+        else None,
+    }
