@@ -1,0 +1,161 @@
+"""Where a task comes from: a built-in generator, a file, or a Python list."""
+
+import json
+import pkgutil
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+from importlib import import_module
+from pathlib import Path
+from random import Random
+from types import ModuleType
+from typing import Any, NoReturn
+
+from tasks import builtin
+from tasks.encoding import Verbatim, encode
+from tasks.errors import TaskError, UnusableError
+from tasks.files import Record, as_record, read_records
+from tasks.layouts import as_prompts, layout_of
+from tasks.prompt import Prompt, Task
+from tasks.tokenizer import Tokenizer, ids_after
+
+DEFAULT_PROMPTS = 40
+MOST_FRUITLESS_DRAWS = 2000
+
+
+def builtin_tasks() -> dict[str, ModuleType]:
+    """Each module of `tasks.builtin` is a task."""
+    names = [module.name for module in pkgutil.iter_modules(builtin.__path__)]
+    return {name: import_module(f"{builtin.__name__}.{name}") for name in names}
+
+
+def describe_tasks() -> list[dict[str, Any]]:
+    """Each built-in task's name, description and default outcome, with an example prompt."""
+    return [
+        {"name": name, "description": module.__doc__, "outcome": module.OUTCOME}
+        | _fields_of(module.draw(Random(0)))
+        for name, module in builtin_tasks().items()
+    ]
+
+
+def check_task(name_or_path: str) -> None:
+    """Raise `TaskError` for a wrong name or an unreadable file. It needs no model."""
+    if name_or_path not in builtin_tasks():
+        layout_of(_read(name_or_path))
+
+
+def load_task(
+    name_or_path: str,
+    tokenizer: Tokenizer,
+    *,
+    n_prompts: int | None = None,
+    seed: int = 0,
+    counterfactual: str | None = None,
+    source_tokenizer: Callable[[], Tokenizer] | None = None,
+) -> Task:
+    """A built-in task's first `n_prompts` (40) that fit `tokenizer`, or a file's (all).
+
+    `counterfactual` chooses among a file's counterfactual fields. `source_tokenizer` loads the
+    tokenizer that a file's token ids belong to, and is called only if the file has some.
+    """
+    if n_prompts is not None and n_prompts < 1:
+        raise TaskError(f"the number of prompts must be at least 1, not {n_prompts}")
+    if module := builtin_tasks().get(name_or_path):
+        if counterfactual is not None:
+            raise TaskError(
+                f"--counterfactual chooses among the fields of a file, and {name_or_path!r} is a "
+                "built-in task with one counterfactual"
+            )
+        prompts = _generate(name_or_path, module, tokenizer, n_prompts or DEFAULT_PROMPTS, seed)
+        return Task(name_or_path, prompts, module.OUTCOME)
+    # Read past `n_prompts`: any record's token id may show that the source tokenizer is wrong.
+    prompts = as_prompts(_read(name_or_path), tokenizer, counterfactual, source_tokenizer)
+    return _usable(Task(Path(name_or_path).stem, prompts[:n_prompts]))
+
+
+def as_task(prompts: Iterable[Prompt | Mapping[str, Any] | str], name: str = "prompts") -> Task:
+    """A task from `Prompt`s, records as in a prompt file, bare texts, or a pandas frame."""
+    if hasattr(prompts, "columns") and hasattr(prompts, "to_json"):
+        prompts = json.loads(prompts.to_json(orient="records", double_precision=15))
+    items = [prompts] if isinstance(prompts, Prompt | Mapping | str) else list(prompts)
+    if not items:
+        raise TaskError("there are no prompts")
+    records = [
+        as_record(f"{name}[{index}]", _fields_of(item) if isinstance(item, Prompt) else item)
+        for index, item in enumerate(items)
+    ]
+    read = [
+        replace(prompt, problem=item.problem)
+        if isinstance(item, Prompt) and item.problem
+        else prompt
+        for item, prompt in zip(items, as_prompts(records), strict=True)
+    ]
+    return _usable(Task(name, read))
+
+
+def _fields_of(prompt: Prompt) -> dict[str, Any]:
+    """A `Prompt` is checked as a record is, so `answers=" Paris"` is not read letter by letter."""
+    names = ("prompt", "counterfactual", "answers", "foils", "covariates", "marks")
+    return {name: getattr(prompt, name) for name in names}
+
+
+def _usable(task: Task) -> Task:
+    if all(prompt.problem for prompt in task.prompts):
+        raise TaskError(f"{task.name} has no usable record. {task.prompts[0].problem}")
+    return task
+
+
+def _read(name_or_path: str) -> list[Record]:
+    path = Path(name_or_path).expanduser()
+    if path.is_dir():
+        raise TaskError(f"{path} is a folder: name the prompt files in it")
+    if path.exists():
+        return read_records(path)
+    names = list(builtin_tasks())
+    nearest = get_close_matches(name_or_path.casefold(), names, n=1)
+    raise TaskError(
+        f"{name_or_path!r} is neither a file nor a built-in task."
+        + "".join(f" Did you mean {name!r}?" for name in nearest)
+        + f" Built-in tasks: {', '.join(names)}"
+    )
+
+
+def _generate(
+    name: str, module: ModuleType, tokenizer: Tokenizer, count: int, seed: int
+) -> list[Prompt]:
+    """Draw until `count` distinct prompts fit. Models share every draw that fits them both."""
+    rng = Random(f"{name} {seed}")
+    fit = getattr(module, "fit", _one_token_each)
+    prompts: dict[str, Prompt] = {}
+    fruitless, reason = 0, ""
+    while len(prompts) < count:
+        if (fruitless := fruitless + 1) > MOST_FRUITLESS_DRAWS:
+            if prompts:
+                raise TaskError(
+                    f"found only {len(prompts)} distinct prompts of {name!r} for this model's "
+                    f"tokenizer, not {count}"
+                )
+            raise TaskError(f"no prompt of {name!r} fits this model's tokenizer: {reason}")
+        drawn = module.draw(rng)
+        if drawn.prompt in prompts:
+            continue
+        answers, foils = (tuple(map(Verbatim, words)) for words in (drawn.answers, drawn.foils))
+        try:
+            prompt = fit(replace(drawn, answers=answers, foils=foils), tokenizer)
+            encode(prompt, tokenizer, bos=False, max_tokens=None, next_logits=_no_model)
+        except UnusableError as error:
+            reason = str(error)
+        else:
+            prompts[drawn.prompt], fruitless = prompt, 0
+    return list(prompts.values())
+
+
+def _one_token_each(prompt: Prompt, tokenizer: Tokenizer) -> Prompt:
+    for word in (*prompt.answers, *prompt.foils):
+        if len(ids_after(prompt.prompt, word, tokenizer)) != 1:
+            raise UnusableError(f"answers and foils must be one token each, and {word!r} is not")
+    return prompt
+
+
+def _no_model(_: Sequence[int]) -> NoReturn:
+    raise AssertionError("a built-in task spells its answers as they stand")
