@@ -1,0 +1,153 @@
+"""Causal selection in one world: what people would cite, beside the actual causes."""
+
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+from causal.cause import Bounds, Findings
+from causal.errors import InputError
+from causal.exhaustive import exhaustive
+from causal.program import Negation, Program
+from causal.routes import rank
+from causal.system import run
+from instruments.cognitive.network import Network, NetworkSystem
+from instruments.cognitive.pondering import ponder
+from instruments.cognitive.scorers import Judge, Rule, best_first, game, plural_size
+from instruments.cognitive.settings import STABILITY, Pondering, Scorer
+from reports.records import Candidate, Verdict
+from tasks.urns import Assignment, Urns
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TASK = "worlds"
+MOST_EVALUATIONS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Selection:
+    program: Program
+    urns: Urns
+    judge: Judge
+    size: int
+    """The most members in a candidate."""
+    cause_size: int | None
+    """The bound on causes, where there were too many sets to try without one."""
+    verdict: Verdict
+
+    @property
+    def outcome(self) -> str:
+        """`win` or `loss`."""
+        return str(self.verdict.covariates["outcome"])
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        """The highest score first."""
+        return self.verdict.candidates
+
+    def score(self, *variables: str) -> float:
+        for candidate in self.candidates:
+            if set(candidate.variables) == set(variables):
+                return candidate.score
+        raise InputError(f"{' & '.join(variables)} is not among the candidates")
+
+    def frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(candidate.model_dump() for candidate in self.candidates)
+
+    def _repr_html_(self) -> str:
+        return str(self.frame().to_html(max_rows=20))
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "outcome": self.outcome,
+            "rule": str(self.program),
+            **self.settings(),
+            **self.verdict.model_dump(mode="json", include={"world", "candidates", "causes"}),
+            "max_cause_size": self.cause_size,
+        }
+
+    def settings(self) -> dict[str, Any]:
+        """What holds for every world of the game."""
+        judge, program = self.judge, self.program
+        return {
+            "priors": dict(zip(program.variables, self.urns.priors.tolist(), strict=True)),
+            "hidden": Network(program).meanings(),
+            "scorer": judge.scorer,
+            "negation": judge.loss_negation,
+            "max_size": self.size,
+            "stability": judge.stability,
+            **asdict(judge.pondering),
+        }
+
+
+def select(
+    rule: Rule,
+    priors: Assignment | None = None,
+    actual: Assignment | None = None,
+    *,
+    scorer: Scorer = "network",
+    negation: Negation | None = None,
+    max_size: int | None = None,
+    pondering: Pondering = Pondering(),  # noqa: B008
+    stability: float = STABILITY,
+) -> Selection:
+    """Score every single and plural candidate, and find the network's actual causes.
+
+    Priors default to 0.5 and the actual world to all 1. `negation` is how a loss is read: by
+    default `strong` for the network, and `classical` for `ces` and `ns`.
+    """
+    program, urns = game(rule, priors, actual)
+    judge = Judge(scorer, negation, pondering, stability)
+    return judge_world(program, urns, judge, plural_size(len(urns.variables), max_size))
+
+
+def judge_world(program: Program, urns: Urns, judge: Judge, size: int) -> Selection:
+    scores = judge.scores(program, urns, size)
+
+    # Causes are facts about the rule, so on a loss too they come from the rule's own network.
+    network = Network(program)
+    system = NetworkSystem(network, urns.actual)
+    findings, cause_size = _search(system, size)
+    graph = ponder(network, urns.actual, urns.priors, judge.pondering).graph
+    causes = {cause.variables for cause in findings.causes}
+    candidates = []
+    for members in best_first(scores):
+        names = tuple(program.variables[member] for member in members)
+        candidates.append(
+            Candidate(variables=names, is_cause=names in causes, **asdict(scores[members]))
+        )
+    verdict = Verdict(
+        task=TASK,
+        index=0,
+        status="explained" if causes else "no_cause_found",
+        margin=system.margin,
+        threshold=system.threshold,
+        evaluations=system.evaluations,
+        budget_exhausted=cause_size is not None,
+        effects=findings.effects,
+        causes=rank(findings.causes, graph),
+        relevance=dict(graph.relevance),
+        edges=list(graph.edges),
+        covariates={
+            "outcome": "win" if system.outcome > 0 else "loss",
+            "probability": float(urns.chances.prod()),
+        },
+        world={variable.name: variable.values[variable.actual] for variable in system.variables},
+        candidates=candidates,
+    )
+    return Selection(program, urns, judge, size, cause_size, verdict)
+
+
+def _search(system: NetworkSystem, size: int) -> tuple[Findings, int | None]:
+    """Every cause where that is affordable, and otherwise all that a candidate could be."""
+    for bound in (None, size):
+        try:
+            search = exhaustive(system, "modified", Bounds(bound), MOST_EVALUATIONS)
+            return run(search, system), bound
+        except InputError:
+            continue
+    raise InputError(
+        f"finding which sets of up to {size} are actual causes takes more than "
+        f"{MOST_EVALUATIONS:,} evaluations: lower --max-size"
+    )

@@ -1,0 +1,131 @@
+"""What `select`, `learn` and `ratings` print."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.table import Table
+
+from reports.wording import counted, number, percent, printable
+
+if TYPE_CHECKING:
+    from instruments.cognitive.learning import Learning
+    from instruments.cognitive.ratings import Ratings
+    from instruments.cognitive.selection import Selection
+
+MOST_ROWS = 20
+
+
+def show_selection(selection: "Selection") -> None:
+    program, judge, verdict = selection.program, selection.judge, selection.verdict
+    world = ", ".join(f"{name}={verdict.world[name]}" for name in program.variables)
+    priors = ", ".join(f"{name}={p:g}" for name, p in selection.settings()["priors"].items())
+    model: str = judge.scorer
+    if selection.outcome == "loss":
+        model += f", {judge.loss_negation} negation"
+    if simulated := judge.scorer == "network":
+        model += f", {counted(judge.pondering.subjects, 'simulated subject')}"
+    print(f"Rule:    {program}\nPriors:  {priors}\nActual:  {world}\nOutcome: {selection.outcome}")
+
+    print(f"\nWhat people would cite ({model})")
+    _table(
+        ["candidate", "score", *(["spread", "relevance", "routes"] * simulated), "actual cause"],
+        [
+            [
+                " & ".join(each.variables),
+                each.score,
+                *([each.spread, each.relevance, each.routes] * simulated),
+                "yes" if each.is_cause else "no",
+            ]
+            for each in verdict.candidates
+        ],
+        MOST_ROWS,
+    )
+    if selection.size < len(program.variables):
+        print(f"Candidates have at most {counted(selection.size, 'member')} (--max-size).")
+
+    print(f"\nActual causes of the {selection.outcome} in the network (modified definition)")
+    _table(
+        ["cause", "witness", "score", "routes"],
+        [
+            [
+                " & ".join(cause.variables),
+                ", ".join(f"{name}={value}" for name, value in cause.witness.items()),
+                cause.score,
+                "; ".join(" → ".join(path) for path in cause.paths),
+            ]
+            for cause in verdict.causes
+        ],
+        MOST_ROWS,
+    )
+    if selection.cause_size:
+        print(f"Causes of more than {selection.cause_size} were too costly to search for.")
+    meanings = [f"{name} is {body}" for name, body in selection.settings()["hidden"].items()]
+    print(", ".join(meanings[:MOST_ROWS]) + (", ..." if len(meanings) > MOST_ROWS else "."))
+
+
+def show_learning(learning: "Learning") -> None:
+    print(f"Rule: {learning.rule}\n")
+    _table(
+        [" ".join(learning.priors), "outcome", "CS explanation", "AC picks one of"],
+        [
+            [
+                " ".join(f"{value:<{len(name)}}" for name, value in trial.world.items()),
+                trial.outcome,
+                " & ".join(trial.explanation),
+                ", ".join(trial.relevant),
+            ]
+            for trial in learning.trials
+        ],
+        MOST_ROWS,
+    )
+    print("\nOBS: observations alone. CS: causal-selection explanations. AC: any one cause.\n")
+    _table(
+        ["learner", "condition", "accuracy", "spread", "exact"],
+        [[r.learner, r.condition, r.accuracy, r.spread, r.exact] for r in learning.results],
+    )
+    if endings := [
+        [*(["", ""] if place else [each.learner, each.condition]), f"{percent(share):>5}", rule]
+        for each in learning.results
+        for place, (rule, share) in enumerate(list(each.rules.items())[:3])
+    ]:
+        print("\nThe commonest rules that they end on")
+        _table(["learner", "condition", "share", "rule"], endings)
+    for note in learning.notes:
+        print(note)
+
+
+def show_ratings(ratings: "Ratings") -> None:
+    print("Pearson's r between each model's scores and the mean ratings")
+    _table(
+        ["study", "structure", "n", *(m.replace("_", "\n") for m in ratings.fits[0].correlations)],
+        [
+            [
+                printable(fit.study),
+                "(all)" if fit.structure is None else printable(fit.structure),
+                fit.conditions,
+                *fit.correlations.values(),
+            ]
+            for fit in ratings.fits
+        ],
+    )
+
+
+def _table(
+    headers: Iterable[str], rows: Sequence[Sequence[object]], most: int | None = None
+) -> None:
+    table = Table(box=None, pad_edge=False)
+    for place, header in enumerate(headers):
+        text = all(isinstance(row[place], str) for row in rows)
+        table.add_column(header, justify="left" if text else "right", overflow="fold")
+    for row in rows[:most]:
+        table.add_row(*map(_cell, row))
+    Console(markup=False, emoji=False, highlight=False).print(table)
+    if most is not None and len(rows) > most:
+        print(f"... and {len(rows) - most:,} more, which --json lists.")
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return "n/a"
+    return number(value, 3) if isinstance(value, float) else str(value)

@@ -1,0 +1,58 @@
+"""A run folder for a logic program: a verdict for each world."""
+
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from textwrap import shorten
+
+import numpy as np
+
+from causal.program import Bools, all_worlds
+from instruments.cognitive.selection import TASK, Selection, judge_world
+from instruments.cognitive.settings import check_range
+from reports.records import ModelInfo, RunInfo
+from reports.run import Run
+from reports.store import RunWriter
+from tasks.urns import Urns
+
+MOST_WORLDS = 4096
+DRAWS_PER_WORLD = 100
+
+
+def write_worlds(selection: Selection, folder: str | Path, max_worlds: int = 64) -> Run:
+    """Judge the worlds of `selection`'s game as it judged its own, and store them as a run.
+
+    The actual world comes first. The rest are all other worlds if they number under `max_worlds`,
+    and otherwise distinct draws by the priors.
+    """
+    check_range("max-worlds", max_worlds, 1, MOST_WORLDS)
+    program, urns, judge = selection.program, selection.urns, selection.judge
+    worlds = _worlds(urns, max_worlds, judge.pondering.seed)
+    info = RunInfo(
+        system="cilp",
+        model=ModelInfo(name=shorten(str(program), 80, placeholder=" ...")),
+        settings={
+            "definition": "modified",
+            "program": program.listing(),
+            "actual": dict(zip(urns.variables, urns.actual.astype(int).tolist(), strict=True)),
+            **selection.settings(),
+        },
+        components=list(selection.verdict.world),
+        tasks={TASK: len(worlds)},
+        environment={name: version(name) for name in ("actual-causation", "numpy")},
+    )
+    with RunWriter(folder, info) as writer:
+        for index in range(writer.done, len(worlds)):
+            judged = judge_world(
+                program, replace(urns, actual=worlds[index]), judge, selection.size
+            )
+            writer.append(judged.verdict.model_copy(update={"index": index}))
+        return writer.finish()
+
+
+def _worlds(urns: Urns, most: int, seed: int) -> Bools:
+    count = len(urns.variables)
+    others = all_worlds(count) if 2**count <= most else urns.draw(most * DRAWS_PER_WORLD, seed)
+    worlds = np.vstack([urns.actual, others])
+    _, firsts = np.unique(worlds, axis=0, return_index=True)
+    return worlds[np.sort(firsts)[:most]]
