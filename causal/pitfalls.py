@@ -1,6 +1,6 @@
 """What ablating one variable at a time gets wrong: redundant causes, and chains that break."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -8,27 +8,24 @@ from causal.about import About
 from causal.cause import Bounds, BrokenChain, Cause, Definition, Redundancy
 from causal.exhaustive import exhaustive
 from causal.graph import ancestors
-from causal.system import Request, Search, System, Value, batch_of, run
+from causal.system import Request, Search, System, batch_of, run
 
 
-def redundancies(
-    causes: Sequence[Cause], actual: Mapping[str, Value] | None = None
-) -> list[Redundancy]:
+def redundancies(causes: Sequence[Cause]) -> list[Redundancy]:
     """The causes that single ablation misses, and the route that did the work in each.
 
     A cause with a marginal member is left out: it only tips a margin that was nearly spent.
-    `actual` gives the actual values where they are not the word "actual", as on a transformer.
     """
     causes = [cause for cause in causes if not cause.marginal]
-    at_work = {name for cause in causes if _is_missed(cause) for name in cause.variables}
+    at_work = {name for cause in causes for name in cause.variables}
     found: dict[tuple[frozenset[str], frozenset[str]], Redundancy] = {}
     for cause in filter(_is_missed, causes):
-        # The older definitions make each of two overdetermining routes a cause alone, with the
-        # other one moved as its witness. A preempted route is moved too, but is no cause.
+        # The updated definition makes each of two overdetermining components a cause alone, with
+        # the other one ablated as its witness. A preempted one is ablated too, but is no cause.
         partners = [
             name
             for name, value in cause.witness.items()
-            if cause.ac2b and name in at_work and value != (actual or {}).get(name, "actual")
+            if cause.ac2b and name in at_work and value == "ablated"
         ]
         operative = (*cause.variables, *partners)
         backups = tuple(name for name in cause.witness if name not in partners)

@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+from causal.about import index_of
 from causal.errors import InputError, unknown
 from causal.structural import StructuralModel
+from causal.system import System, Value
 from tasks.stories import stories
 
 
@@ -20,3 +22,14 @@ def load_model(name_or_path: str | Path) -> StructuralModel:
         raise InputError(f"{path}: there is no such file")
     error = unknown("story", str(name_or_path), told)
     raise InputError(f"{error}. `actual-causation model` lists them all")
+
+
+def value_of(system: System, name: str, text: str | None) -> Value:
+    """The value of a variable that `text` spells, or with no text its actual value."""
+    variable = system.variables[index_of(system, name)]
+    if text is None:
+        return variable.values[variable.actual]
+    spelled = {str(value): value for value in variable.values}
+    if (word := text.strip().strip("'\"")) not in spelled:
+        raise unknown(f"value of {name}", word, spelled)
+    return spelled[word]
