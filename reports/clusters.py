@@ -57,13 +57,13 @@ def find_clusters(verdicts: Iterable[Verdict]) -> Clustering:
     for row, sites in zip(profiles, members, strict=True):
         row[[columns[site] for site in sites]] = True
 
-    groups = divide(profiles)
+    margins = np.array([verdict.margin or 0.0 for verdict in inputs])
+    groups = divide(profiles, margins)
     rules = Rules(inputs) if len(groups) > 1 else None
     clusters = [
         _cluster(inputs, list(columns), profiles, np.isin(np.arange(len(inputs)), rows), rules)
         for rows in groups
     ]
-    margins = np.array([verdict.margin or 0.0 for verdict in inputs])
     sizes = profiles.sum(axis=1)
     varied = np.ptp(margins) > 0 and np.ptp(sizes) > 0
     correlation = float(np.corrcoef(margins, sizes)[0, 1]) if varied else None

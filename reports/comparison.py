@@ -1,32 +1,29 @@
 """Runs side by side: by structure always, and component by component where those line up."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from itertools import combinations
 from pathlib import Path
-from statistics import StatisticsError, correlation, fmean
 from typing import TYPE_CHECKING, Any
 
 from causal.errors import InputError
-from reports.components import RARE_SHARE, leading, wilson
+from reports.alignment import Alignment, align, alignment_sentence, line_up
+from reports.components import leading
 from reports.findings import notes, outcome_sentence, setup_sentence
-from reports.records import RunInfo, Verdict
 from reports.run import Run, load_run
-from reports.sites import component_of, explained, layer_of, profile
+from reports.sites import explained
 from reports.structure import Structure, structure_of
-from reports.wording import agreeing, counted, listed, number, percent
+from reports.wording import counted, number, percent
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-MOST_NAMED = 6
+BOUNDS = ("max_cause_size", "max_witness_size", "components")
 COMPARED_SETTINGS = (
     "definition",
     "ablation",
     "granularity",
-    "max_cause_size",
-    "max_witness_size",
+    *BOUNDS,
     "search",
     "route_share",
 )
@@ -51,34 +48,6 @@ class Side:
     shares: dict[str, float]
     """How often each component is part of a cause, the commonest first and layer 0 last."""
     notes: list[str]
-
-
-@dataclass(frozen=True, slots=True)
-class Difference:
-    component: str
-    first: float
-    second: float
-    clear: bool
-    """The two 95% intervals do not overlap."""
-
-
-@dataclass(frozen=True, slots=True)
-class Alignment:
-    """Two sides whose components are the same ones. A component counts unless it is rare."""
-
-    first: str
-    second: str
-    shared: list[str]
-    only_first: list[str]
-    only_second: list[str]
-    correlation: float | None
-    """Of the shares, over the components that are ever a cause on either side."""
-    components: list[Difference]
-    """The largest difference first."""
-    same_inputs: int
-    """How many inputs both sides explain."""
-    agreement: float | None
-    """On those, the mean Jaccard index of the two profiles."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,21 +98,17 @@ def compare(*runs: Run | str | Path) -> Comparison:
         if not line_up(one.info, other.info):
             apart = True
         elif first.explained and second.explained:
-            alignments.append(_align(first, one, second, other))
-    findings = [*map(_side_sentence, sides), *map(_alignment_sentence, alignments)]
+            ones, others = explained(one.by_task[first.task]), explained(other.by_task[second.task])
+            grains = {first.settings.get("granularity"), second.settings.get("granularity")}
+            alignments.append(
+                align(first.label, ones, second.label, others, grains == {"position"})
+            )
+    findings = [*map(_side_sentence, sides), *map(alignment_sentence, alignments)]
     if apart:
         findings.append("Components of different models do not line up: compare their structure.")
-    if len({side.settings.get("max_cause_size") for side in sides}) > 1:
-        findings.append("The bounds on a cause's size differ, which alone can change its shares.")
+    if len({str([side.settings.get(name) for name in BOUNDS]) for side in sides}) > 1:
+        findings.append("The searches had different bounds, which alone can change the shares.")
     return Comparison(sides, alignments, findings)
-
-
-def line_up(one: RunInfo, other: RunInfo) -> bool:
-    """Two transformers of one shape share their names, but L9H9 of one is not the other's."""
-    same_weights = one.model.fingerprint and one.model.fingerprint == other.model.fingerprint
-    same_model = bool(same_weights) or one.model.name == other.model.name
-    toys = "transformer" not in (one.system, other.system)
-    return one.components == other.components and (same_model or toys)
 
 
 def _labels(tasks: Sequence[tuple[Run, str]]) -> list[str]:
@@ -187,61 +152,6 @@ def _side(label: str, run: Run, task: str) -> Side:
     )
 
 
-def _align(first: Side, one: Run, second: Side, other: Run) -> Alignment:
-    by_position = all(side.settings.get("granularity") == "position" for side in (first, second))
-    left, right = (
-        [
-            (_input_of(verdict), {s if by_position else component_of(s) for s in profile(verdict)})
-            for verdict in explained(run.by_task[side.task])
-        ]
-        for side, run in ((first, one), (second, other))
-    )
-    here, there = (Counter(name for _, names in each for name in names) for each in (left, right))
-    differences = []
-    for name in sorted(here | there, key=lambda n: (layer_of(n) == 0, -here[n] - there[n], n)):
-        (low, high), (other_low, other_high) = (
-            wilson(here[name], len(left)),
-            wilson(there[name], len(right)),
-        )
-        clear = high < other_low or other_high < low
-        differences.append(
-            Difference(name, here[name] / len(left), there[name] / len(right), clear)
-        )
-
-    def common(on_first: bool, on_second: bool) -> list[str]:
-        return [
-            each.component
-            for each in differences
-            if (each.first >= RARE_SHARE, each.second >= RARE_SHARE) == (on_first, on_second)
-        ]
-
-    try:
-        agreed = correlation([d.first for d in differences], [d.second for d in differences])
-    except StatisticsError:  # too few components, or the same share for all
-        agreed = None
-    matching = dict(right)
-    overlaps = [
-        len(names & matching[key]) / len(names | matching[key])
-        for key, names in left
-        if key in matching and names | matching[key]
-    ]
-    return Alignment(
-        first=first.label,
-        second=second.label,
-        shared=common(True, True),
-        only_first=common(True, False),
-        only_second=common(False, True),
-        correlation=agreed,
-        components=sorted(differences, key=lambda each: -abs(each.first - each.second)),
-        same_inputs=len(overlaps),
-        agreement=fmean(overlaps) if overlaps else None,
-    )
-
-
-def _input_of(verdict: Verdict) -> object:
-    return verdict.prompt, verdict.counterfactual, tuple(verdict.world.items())
-
-
 def _side_sentence(side: Side) -> str:
     if side.structure is None:
         return f"{side.label}: no input is explained."
@@ -256,27 +166,6 @@ def _side_sentence(side: Side) -> str:
             f"high as cross-route pairs, on the {counted(pairs.inputs, 'input')} with both."
         )
     return sentence
-
-
-def _alignment_sentence(alignment: Alignment) -> str:
-    shared = alignment.shared
-    parts = [
-        f"{alignment.first} and {alignment.second} share {counted(len(shared), 'component')} that "
-        f"{agreeing(shared, 'is', 'are')} part of a cause on {percent(RARE_SHARE)} of inputs or "
-        f"more{': ' if shared else ''}{listed(shared, MOST_NAMED)}."
-    ]
-    for label, names in (
-        (alignment.first, alignment.only_first),
-        (alignment.second, alignment.only_second),
-    ):
-        if names:
-            parts.append(f"Only in {label}: {listed(names, MOST_NAMED)}.")
-    if alignment.agreement is not None:
-        parts.append(
-            f"On the {counted(alignment.same_inputs, 'input')} that both explain, their profiles "
-            f"overlap by {percent(alignment.agreement)}."
-        )
-    return " ".join(parts)
 
 
 def _cells(side: Side) -> dict[str, str]:
@@ -307,6 +196,6 @@ def _cells(side: Side) -> dict[str, str]:
         "mean cause size": mean(sizes),
         "mean witness size": mean(found.witness_sizes if found else None),
         "mean routes": mean(found.routes if found else None),
-        "same-route pair score": number(pairs.same_route, 2) if pairs else "-",
-        "cross-route pair score": number(pairs.cross_route, 2) if pairs else "-",
+        "same-route score": number(pairs.same_route, 2) if pairs else "-",
+        "cross-route score": number(pairs.cross_route, 2) if pairs else "-",
     }

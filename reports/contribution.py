@@ -20,6 +20,7 @@ from reports.wording import number, percent
 
 Pattern = Literal[
     "decisive on all",
+    "decisive on most",
     "decisive on some",
     "moderate on all",
     "moderate on some",
@@ -97,7 +98,7 @@ def _contribution(site: str, rows: Floats, marginal: float) -> Contribution:
     elif cause.mean() < LEAST_CAUSE_SHARE and quantiles[-1] <= marginal:
         pattern = "negligible"
     elif idle.mean() < RARE_SHARE:
-        pattern = "moderate on all"
+        pattern = "decisive on most" if alone.mean() > 0.5 else "moderate on all"
     else:
         pattern = "decisive on some" if alone.sum() > joint.sum() else "moderate on some"
     return Contribution(

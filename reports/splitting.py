@@ -1,11 +1,14 @@
 """Dividing binary profiles into groups, only where the data leave no doubt that there are groups.
 
-Any set of points can be cut in two, so each cut must beat two null hypotheses:
+Any set of points can be cut in two, so each cut must beat three null hypotheses:
 
 1. One continuum. Along the line between the two centres there must be a valley: a unimodal
    spread has at least as many points in the middle as at its thinner end.
 2. Independent components. The components that differ must vary together, more than any direction
    does once each column is shuffled on its own (Horn's parallel analysis).
+3. The margin. As it grows, one mechanism's weaker components stop being causes, often several at
+   once. So where the margin orders the two sides, the cut must be a switch: each side has
+   components of its own, and next to nothing varies within the sides.
 
 scikit-learn's k-means is not used: importing it takes longer than writing a whole report.
 """
@@ -27,19 +30,23 @@ SMALLEST_GROUP = 7
 SMALLEST_SHARE = 0.01
 DEEPEST_CONTINUUM = 0.5
 """A valley holds at most this share of the thinner peak: large runs make any ripple significant."""
+ORDERED = 0.8
+"""The margin orders two sides when it ranks this share of the pairs across them one way."""
+OWN_COMPONENT = 0.7
+SWITCH_VARIANCE = 0.9
 DIRECTIONS = 4
 MOST_COLUMNS = 128
 MOST_SHUFFLED_ROWS = 1000
 
 
-def divide(profiles: Mask) -> list[Indices]:
+def divide(profiles: Mask, margins: Floats) -> list[Indices]:
     """The rows of each group, the largest first: one group when no cut is significant."""
     rng = np.random.default_rng(0)
     smallest = max(SMALLEST_GROUP, int(SMALLEST_SHARE * len(profiles)))
     groups, pending = [], [np.arange(len(profiles))]
     while pending:
         rows = pending.pop()
-        side = _cut(profiles[rows], smallest, rng)
+        side = _cut(profiles[rows], margins[rows], smallest, rng)
         if side is None:
             groups.append(rows)
         else:
@@ -47,7 +54,7 @@ def divide(profiles: Mask) -> list[Indices]:
     return sorted(groups, key=lambda rows: (-len(rows), rows[:1].tolist()))
 
 
-def _cut(profiles: Mask, smallest: int, rng: np.random.Generator) -> Mask | None:
+def _cut(profiles: Mask, margins: Floats, smallest: int, rng: np.random.Generator) -> Mask | None:
     if len(profiles) < 2 * smallest:
         return None
     counts = profiles.sum(axis=0)
@@ -60,6 +67,7 @@ def _cut(profiles: Mask, smallest: int, rng: np.random.Generator) -> Mask | None
         if (
             min(side.sum(), (~side).sum()) >= smallest
             and _has_valley(points, side, rng)
+            and (_is_switch(points, side) or not _ordered_by(margins, side))
             and _varies_together(points, side, rng)
         ):
             return side
@@ -116,6 +124,19 @@ def _has_valley(points: Floats, side: Mask, rng: np.random.Generator) -> bool:
     peak = min(first, second)
     chance = sum(comb(valley + peak, count) for count in range(valley + 1)) / 2 ** (valley + peak)
     return valley <= DEEPEST_CONTINUUM * peak and chance <= LEVEL
+
+
+def _ordered_by(margins: Floats, side: Mask) -> bool:
+    others = np.sort(margins[~side])
+    below, up_to = (others.searchsorted(margins[side], tie).mean() for tie in ("left", "right"))
+    area = (below + up_to) / (2 * len(others))
+    return bool(max(area, 1 - area) >= ORDERED)
+
+
+def _is_switch(points: Floats, side: Mask) -> bool:
+    weights = _weights(points, side)
+    between = np.corrcoef(points @ weights, side)[0, 1] ** 2
+    return bool(min(weights.max(), -weights.min()) >= OWN_COMPONENT and between >= SWITCH_VARIANCE)
 
 
 def _varies_together(points: Floats, side: Mask, rng: np.random.Generator) -> bool:

@@ -100,7 +100,7 @@ def _print_task(run: Run, task: str, console: Console) -> None:
         console.print()
         print_table(console, HEADERS, map(_cells, later[:MOST_ROWS]), left=(0, 5))
         if len(later) > MOST_ROWS:
-            say(console, f"and {len(later) - MOST_ROWS:,} more that are ever a cause", "dim")
+            say(console, f"and {len(later) - MOST_ROWS:,} more", "dim")
         console.print()
     witnesses = sorted((row for row in rows if row.compensator), key=lambda row: -row.compensator)
     named = [f"{row.component} on {percent(row.compensator)}" for row in witnesses]
