@@ -14,10 +14,12 @@ def roles(causes: Iterable[Cause]) -> dict[str, set[Role]]:
     found: dict[str, set[Role]] = defaultdict(set)
     for cause in causes:
         for name in cause.variables:
-            if len(cause.variables) == 1:
+            if name in cause.marginal:
+                found[name].add("marginal")
+            elif len(cause.variables) == 1:
                 found[name].add("masked" if cause.witness else "but_for")
             else:
-                found[name].add("marginal" if name in cause.marginal else "joint")
+                found[name].add("joint")
         for name in cause.witness:
             found[name].add("compensator")
     return dict(found)

@@ -40,6 +40,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return app(arguments, exit_on_error=False) or 0
     except CycloptsError:  # Cyclopts has printed it
         return 2
-    except (InputError, TaskError, OSError) as error:
+    except (InputError, TaskError, OSError, MemoryError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

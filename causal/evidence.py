@@ -1,0 +1,52 @@
+"""From a trial to a cause, and what each member of a cause contributes to it."""
+
+from dataclasses import replace
+
+from causal.cause import MARGINAL_SHARE, Cause
+from causal.system import System, Value
+from causal.trials import NONE, Ask, Group, Ledger, Plan, Trial
+
+
+def cause_of(system: System, ledger: Ledger, members: Group, trial: Trial) -> Cause:
+    """Whatever else `trial` sets is the witness."""
+    variables = system.variables
+
+    def value(index: int) -> Value:
+        variable = variables[index]
+        return variable.values[variable.actual ^ (index in trial.ablated)]
+
+    witness = sorted((trial.ablated - members) | trial.frozen)
+    return Cause(
+        variables=tuple(variables[v].name for v in sorted(members)),
+        witness={variables[v].name: value(v) for v in witness},
+        margin=ledger.margins[trial],
+        minimality="proved" if len(members) == 1 else "searched",
+        alternative=tuple(value(v) for v in sorted(members)),
+    )
+
+
+def weighed(system: System, ledger: Ledger, causes: list[Cause]) -> Plan[list[Cause]]:
+    """The causes with `contributions` and `marginal` filled in, by real passes."""
+    index = {variable.name: v for v, variable in enumerate(system.variables)}
+    actual = {variable.name: variable.values[variable.actual] for variable in system.variables}
+
+    def spared(cause: Cause, member: str) -> Trial:
+        setting = dict(zip(cause.variables, cause.alternative, strict=True)) | cause.witness
+        del setting[member]
+        ablated = frozenset(index[name] for name, value in setting.items() if value != actual[name])
+        return Trial(
+            ablated, frozenset(map(index.__getitem__, setting)) - ablated if ablated else NONE
+        )
+
+    ends = [Trial(NONE), Trial(frozenset(index.values()))]
+    trials = [[spared(cause, member) for member in cause.variables] for cause in causes]
+    yield Ask([*ends, *(trial for each in trials for trial in each)])
+    least = MARGINAL_SHARE * abs(ledger.margins[ends[0]] - ledger.margins[ends[1]])
+    results = []
+    for cause, each in zip(causes, trials, strict=True):
+        parts = tuple(ledger.margins[trial] - cause.margin for trial in each)
+        marginal = tuple(
+            name for name, part in zip(cause.variables, parts, strict=True) if part < least
+        )
+        results.append(replace(cause, contributions=parts, marginal=marginal))
+    return results

@@ -1,0 +1,110 @@
+"""The first stage of the heuristic searches: what each variable does alone, and what hides it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from causal.cause import Effect
+from causal.system import Floats, System
+from causal.trials import NONE, Ask, Group, Plan, Trial, together
+from causal.witnesses import Witnesses
+
+LEADERS = 4
+"""The strongest variables, whose witnesses are tried first on all the others."""
+TESTED_SHARE, FEWEST_TESTED, MOST_TESTED = 0.04, 16, 40
+"""Ablated alone for real: those estimated to close this share of the gap to the threshold."""
+ANCHOR_SHARE, FEWEST_ANCHORS, MOST_ANCHORS = 0.25, 6, 16
+"""Given slopes of their own, which propose their partners."""
+
+
+@dataclass(frozen=True, slots=True)
+class Hints:
+    """What a system's maker knows of its variables beforehand."""
+
+    inputs: Group = NONE
+    """They stand so near the input that a cause which holds one explains little."""
+    unreliable: Group = NONE
+    """Their slopes mislead, so they are always tested."""
+
+
+@dataclass(frozen=True, slots=True)
+class Screen:
+    margin: float
+    whole_effect: float
+    """How far ablating everything moves the margin."""
+    eligible: list[int]
+    drops: Floats
+    """How far each variable lowers the margin under its best witness: measured, or estimated."""
+    restores: Floats
+    """How far it would raise the margin from the ablated end, where redundancy does not hide it."""
+    anchors: list[int]
+
+
+def one(variable: int) -> Group:
+    return frozenset([variable])
+
+
+def strongest(among: Iterable[int], by: Floats, floor: float, fewest: int, most: int) -> list[int]:
+    ranked = sorted(among, key=lambda variable: -by[variable])[:most]
+    return ranked[: max(fewest, sum(by[variable] >= floor for variable in ranked))]
+
+
+def screen(system: System, witnesses: Witnesses, hints: Hints) -> Plan[Screen]:
+    ledger, variables = witnesses.ledger, system.variables
+    eligible = [i for i, v in enumerate(variables) if v.can_cause and witnesses.pool[i]]
+    roots = hints.inputs or frozenset(i for i, v in enumerate(variables) if not v.parents)
+    actual, starved, emptied = Trial(NONE), Trial(roots), Trial(frozenset(range(len(variables))))
+    yield Ask(slopes=[actual, starved, emptied])
+    margin = ledger.margins[actual]
+    gap = margin - system.threshold
+    drops = -ledger.slopes[actual].ablate
+    restores = np.fmax(ledger.slopes[starved].freeze, ledger.slopes[emptied].freeze)
+
+    trusted = [v for v in eligible if v not in hints.unreliable]
+    leaders = strongest(trusted, np.maximum(drops, restores), 0, LEADERS, LEADERS)
+    yield Ask(slopes=[Trial(one(v)) for v in leaders])
+    for leader in leaders:
+        witnesses.gains[one(leader)] = witnesses.gains_at(Trial(one(leader)))
+    yield Ask(slopes=[witnesses.propose(one(v)) for v in leaders])
+    for leader in leaders:
+        gains = witnesses.gains_at(witnesses.propose(one(leader)))
+        witnesses.gains[one(leader)] = np.maximum(gains, witnesses.gains[one(leader)] / 2)
+        witnesses.shared += witnesses.gains[one(leader)] / len(leaders)
+    unmasked = witnesses.propose(NONE)
+    yield Ask(slopes=[unmasked])
+    drops = np.maximum(drops, -ledger.slopes[unmasked].ablate)
+
+    promise = np.maximum(drops, restores)
+    tested = strongest(eligible, promise, TESTED_SHARE * gap, FEWEST_TESTED, MOST_TESTED)
+    direct = [v for v in eligible if v in hints.unreliable and v not in tested]
+    yield Ask(
+        [Trial(one(v)) for v in tested + direct] + [witnesses.propose(one(v)) for v in tested]
+    )
+
+    def measured() -> Floats:
+        for v in tested + direct:
+            drops[v] = margin - ledger.margins[ledger.lowest[one(v)]]
+        return drops
+
+    undecided = [v for v in tested + direct if ledger.holds(ledger.lowest[one(v)])]
+    promise = np.maximum(measured(), restores / 2)
+    anchors = strongest(undecided, promise, ANCHOR_SHARE * gap, FEWEST_ANCHORS, MOST_ANCHORS)
+    yield from together(witnesses.improve(ledger.lowest[one(v)], always=True) for v in anchors)
+    whole_effect = abs(margin - ledger.margins[emptied])
+    return Screen(margin, whole_effect, eligible, measured(), restores, anchors)
+
+
+def single_effects(system: System, witnesses: Witnesses) -> dict[str, Effect]:
+    ledger = witnesses.ledger
+    margin, estimates = ledger.margins[Trial(NONE)], ledger.slopes[Trial(NONE)].ablate.tolist()
+    exact = {t.ablated: m for t, m in ledger.margins.items() if not t.frozen}
+    return {
+        variable.name: (
+            Effect(margin - exact[one(v)], True)
+            if one(v) in exact
+            else Effect(-estimates[v], False)
+        )
+        for v, variable in enumerate(system.variables)
+        if witnesses.pool[v]
+    }

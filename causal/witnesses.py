@@ -1,0 +1,117 @@
+"""Find a witness for a set by slopes and real passes, and prune it until it has none to spare."""
+
+import numpy as np
+
+from causal.cause import Bounds
+from causal.system import Floats, System
+from causal.trials import NONE, Ask, Group, Ledger, Plan, Trial
+
+OPTIMISM = 2.0
+"""A witness is tried if it would end the outcome were its gain this many times the estimate."""
+RIVALS = 2
+"""How many runners-up are each tried in place of a witness's weakest member."""
+
+
+class Witnesses:
+    def __init__(self, system: System, bounds: Bounds, ledger: Ledger) -> None:
+        self.ledger = ledger
+        count = len(system.variables)
+        self.pool = np.ones(count, dtype=bool)
+        if bounds.pool is not None:
+            self.pool = np.isin(np.arange(count), list(bounds.pool))
+        self.size = ledger.witness_size
+        self.least_gain = system.tolerance
+        self.gains: dict[Group, Floats] = {}
+        """For an ablated set, how far freezing each variable is thought to lower the margin."""
+        self.shared = np.zeros(count)
+        """The same for a typical set, per unit of its effect: compensators recur on a prompt."""
+
+    def gains_at(self, trial: Trial) -> Floats:
+        slopes = self.ledger.slopes[trial]
+        gains = -slopes.freeze
+        frozen = list(trial.frozen)
+        gains[frozen] = slopes.release[frozen]
+        return np.nan_to_num(gains)
+
+    def gains_of(self, group: Group) -> Floats:
+        if group in self.gains:
+            return self.gains[group]
+        known = [self.gains[one] for v in group if (one := frozenset([v])) in self.gains]
+        return np.sum(known, axis=0) if known else self.shared
+
+    def ranked(self, group: Group, gains: Floats, keep: Group = NONE) -> list[int]:
+        """The variables worth freezing, best first. One in `keep` stays unless it does harm.
+
+        A frozen backup has no slope while its own backup makes up for it.
+        """
+        gains = np.where(self.pool, gains, -np.inf)
+        gains[list(keep)] += 2 * self.least_gain + 1e-12
+        gains[list(group)] = -np.inf
+        gains[: min(group, default=0)] = -np.inf
+        useful = np.flatnonzero(gains > self.least_gain)
+        return useful[np.argsort(-gains[useful], kind="stable")][: self.size + RIVALS].tolist()
+
+    def propose(self, group: Group) -> Trial:
+        return Trial(group, frozenset(self.ranked(group, self.gains_of(group))[: self.size]))
+
+    def improve(self, trial: Trial, always: bool = False) -> Plan[None]:
+        """Follow slopes from `trial` until the outcome ends or no witness promises to end it.
+
+        Slopes are taken afresh at each witness, because freezing one backup wakes the next.
+        With `always`, the first proposal is tried however little it promises.
+        """
+        ledger, group = self.ledger, trial.ablated
+        visited = set()
+        while trial not in visited and len(visited) <= min(self.size, 8):
+            visited.add(trial)
+            yield Ask(slopes=[trial])
+            gains = self.gains[group] = self.gains_at(trial)
+            if ledger.ends(ledger.lowest[group]):
+                return
+            ranked = self.ranked(group, gains, keep=trial.frozen)
+            best, rivals = ranked[: self.size], ranked[self.size :]
+            options = [best, *([*best[:-1], rival] for rival in rivals if best)]
+            held, gap = gains[list(trial.frozen)].sum(), ledger.margins[trial] - ledger.line
+            trials = [
+                Trial(group, frozenset(option))
+                for option in options
+                if OPTIMISM * gains[list(set(option) - trial.frozen)].sum()
+                - (held - gains[list(trial.frozen.intersection(option))].sum())
+                >= gap
+                or (always and option is best)
+            ]
+            yield Ask(trials)
+            if not trials or ledger.ends(ledger.lowest[group]):
+                return
+            grew = len(trials[0].frozen) > len(trial.frozen)
+            trial, always = trials[0] if grew else ledger.lowest[group], False
+
+    def prune(self, group: Group) -> Plan[Trial]:
+        """From a set that ends the outcome, a trial in which each frozen variable is needed."""
+        ledger, gains = self.ledger, self.gains_of(group)
+        trial = ledger.lowest[group]
+        if Trial(group) in ledger.margins and ledger.ends(Trial(group)):
+            return Trial(group)
+        weakest_first = sorted(trial.frozen, key=lambda v: (gains[v], v))
+        losses = np.maximum(gains[weakest_first], 0).cumsum()
+        spare = int(np.searchsorted(losses, ledger.line - ledger.margins[trial]))
+        for dropped in range(spare, 0, -1):
+            leap = Trial(group, frozenset(weakest_first[dropped:]))
+            yield Ask([leap])
+            if ledger.ends(leap):
+                trial = leap
+                break
+        return (yield from self.strip(trial, keep=group))
+
+    def strip(self, trial: Trial, keep: Group) -> Plan[Trial]:
+        """Free one variable after another, while the outcome still ends."""
+        ledger = self.ledger
+        while True:
+            smaller = [Trial(trial.ablated, trial.frozen - {v}) for v in sorted(trial.frozen)]
+            smaller += [
+                Trial(trial.ablated - {v}, trial.frozen) for v in sorted(trial.ablated - keep)
+            ]
+            yield Ask(smaller)
+            if not (ending := [other for other in smaller if ledger.ends(other)]):
+                return trial
+            trial = min(ending, key=ledger.margins.__getitem__)

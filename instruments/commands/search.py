@@ -1,0 +1,68 @@
+"""The `search` command."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from instruments.settings import Settings
+
+DEFAULTS = Settings()
+
+
+def search(
+    *,
+    tasks: list[str],
+    model: str = "gpt2",
+    out: Path | None = None,
+    settings: Annotated[Settings, Parameter(name="*")] = DEFAULTS,
+    device: str | None = None,
+    trust_remote_code: bool = False,
+    as_json: Annotated[bool, Parameter(name="--json")] = False,
+) -> int:
+    """Find each prompt's actual causes among a model's heads and MLPs, and write a run folder.
+
+    Parameters
+    ----------
+    tasks
+        Built-in tasks (the `tasks` command lists them) or prompt files.
+    model
+        A name on the Hugging Face hub, or a folder.
+    out
+        The run folder. By default one under runs/, named after the settings. The same command
+        resumes an interrupted run.
+    device
+        By default CUDA if present, else the CPU.
+    trust_remote_code
+        Run the code that comes with the model.
+    as_json
+        Print the summary as one JSON object.
+    """
+    from tasks.catalog import check_task
+
+    # Importing torch takes seconds, so what is plainly wrong is refused first.
+    settings.check()
+    for task in tasks:
+        check_task(task)
+
+    from rich.console import Console
+
+    from instruments.study import prepare
+    from reports.store import default_folder
+    from reports.summary import print_summary, summary_json
+
+    print(f"Loading {model}", file=sys.stderr)
+    study = prepare(model, tasks, settings, None, device, trust_remote_code)
+    folder = out or default_folder(study.info)
+    try:
+        run = study.run(folder, progress=True)
+    except KeyboardInterrupt:
+        print(f"Interrupted. The same command resumes {folder}", file=sys.stderr)
+        return 130
+    if as_json:
+        print(json.dumps(summary_json(run)))
+    else:
+        print_summary(run, Console())
+    return 0

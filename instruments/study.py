@@ -1,0 +1,205 @@
+"""A search on a transformer from start to end: model and tasks in, a run out."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, fields, replace
+from functools import cache
+from importlib.metadata import version
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from causal.errors import InputError, unknown
+from instruments.progress import tracked
+from instruments.settings import Settings
+from instruments.transformer.cases import Case, cases_of, references_of
+from instruments.transformer.judge import Judge
+from instruments.transformer.loading import choose_device, fingerprint, load_bridge, load_tokenizer
+from instruments.transformer.model import Transformer
+from instruments.transformer.names import canonical
+from reports.records import ModelInfo, RunInfo, Verdict
+from reports.run import Run
+from reports.store import RunWriter
+from tasks.catalog import as_task, builtin_tasks, check_task, load_task
+from tasks.prompt import Task
+
+LIBRARIES = ("actual-causation", "transformer-lens", "transformers", "torch", "numpy")
+
+
+def explain(
+    model: Any = "gpt2",
+    prompts: Any = "ioi",
+    *,
+    out: str | Path | None = None,
+    tokenizer: Any = None,
+    device: str | None = None,
+    trust_remote_code: bool = False,
+    progress: bool = True,
+    **settings: Any,
+) -> Run:
+    """Find the actual causes of each prompt's outcome among the model's heads and MLPs.
+
+    `model` is a hub name, a folder, a TransformerLens bridge or a Hugging Face model, which is left
+    as it is. `prompts` is a built-in task's name, a file, a list of those, or a list or frame of
+    prompts. With `out` the run is written to that folder, or resumed there. The other keywords are
+    the options of the `search` command, with underscores: `max_cause_size=2`.
+    """
+    known = [field.name for field in fields(Settings)]
+    if wrong := [name for name in settings if name not in known]:
+        raise unknown("option", wrong[0], known)
+    study = prepare(model, prompts, Settings(**settings), tokenizer, device, trust_remote_code)
+    return study.run(out, progress)
+
+
+@dataclass(frozen=True)
+class Study:
+    info: RunInfo
+    judge: Judge
+    cases: list[Case]
+
+    def run(self, out: str | Path | None, progress: bool) -> Run:
+        if out is None:
+            return Run(self.info, list(tracked(self._verdicts(0), 0, len(self.cases), progress)))
+        with RunWriter(out, self.info) as writer:
+            done = writer.done
+            for verdict in tracked(self._verdicts(done), done, len(self.cases), progress):
+                writer.append(verdict)
+            return writer.finish()
+
+    def _verdicts(self, done: int) -> Iterator[Verdict]:
+        """Windows start where an unbroken run's would, so that rounding is the same too."""
+        size = self.judge.window
+        first = done - done % size if done < len(self.cases) else done
+        windows = (self.cases[at : at + size] for at in range(first, len(self.cases), size))
+        verdicts = (verdict for window in windows for verdict in self.judge.verdicts(window))
+        return islice(verdicts, done - first, None)
+
+
+def prepare(
+    model: Any,
+    prompts: Any,
+    settings: Settings,
+    tokenizer: Any = None,
+    device: str | None = None,
+    trust_remote_code: bool = False,
+) -> Study:
+    """Load the model and read the prompts. Whatever can be refused is refused here."""
+    settings.check()
+    sources = _sources(prompts)
+    for source in sources:
+        if isinstance(source, str):
+            check_task(source)
+    bridge = load_bridge(
+        model,
+        tokenizer=tokenizer,
+        device=choose_device(device),
+        dtype=getattr(torch, settings.dtype),
+        trust_remote_code=trust_remote_code,
+    )
+    transformer = Transformer(bridge)
+    if settings.bos is None:
+        settings = replace(settings, bos=bool(bridge.cfg.default_prepend_bos))
+    tasks = _named_apart(_task(source, bridge.tokenizer, settings) for source in sources)
+    by_task = {task.name: cases_of(transformer, task, settings) for task in tasks}
+    cases = [case for some in by_task.values() for case in some]
+    settings = _with_canonical_names(settings, transformer, cases)
+    means = settings.ablation == "mean"
+    info = RunInfo(
+        system="transformer",
+        model=_model_info(transformer),
+        settings={"tasks": list(by_task), **asdict(settings)},
+        components=transformer.names,
+        tasks={name: len(some) for name, some in by_task.items()},
+        inputs_digest=_digest(cases),
+        references={name: references_of(some) for name, some in by_task.items() if means},
+        environment={**{name: version(name) for name in LIBRARIES}, "device": _device(transformer)},
+    )
+    return Study(info, Judge(transformer, settings, info.references), cases)
+
+
+def _sources(prompts: Any) -> list[str | Task]:
+    """Names of tasks and files as they are, and prompts in memory as one task."""
+    if isinstance(prompts, str | Path):
+        return [str(prompts)]
+    if isinstance(prompts, dict):
+        return [as_task([prompts])]
+    given = prompts if hasattr(prompts, "columns") else list(prompts)
+    if isinstance(given, list) and any(map(_names_a_task, given)):
+        return [str(source) for source in given]
+    return [as_task(given)]
+
+
+def _names_a_task(source: Any) -> bool:
+    if isinstance(source, str):  # Unlike Path.is_file, isfile takes a text of any length.
+        return source in builtin_tasks() or os.path.isfile(source)  # noqa: PTH113
+    return isinstance(source, Path)
+
+
+def _task(source: str | Task, tokenizer: Any, settings: Settings) -> Task:
+    if isinstance(source, Task):
+        return replace(source, prompts=source.prompts[: settings.n_prompts])
+    other = settings.source_tokenizer
+    return load_task(
+        source,
+        tokenizer,
+        n_prompts=settings.n_prompts,
+        seed=settings.seed,
+        counterfactual=settings.counterfactual,
+        source_tokenizer=cache(lambda: load_tokenizer(other)) if other else None,
+    )
+
+
+def _named_apart(tasks: Iterable[Task]) -> list[Task]:
+    """Files of one name in two folders become `name` and `name-2`."""
+    found: dict[str, Task] = {}
+    for task in tasks:
+        if task in found.values():
+            raise InputError(f"the task {task.name} is given twice")
+        names = (task.name, *(f"{task.name}-{n}" for n in range(2, len(found) + 2)))
+        name = next(name for name in names if name not in found)
+        found[name] = replace(task, name=name)
+    return list(found.values())
+
+
+def _with_canonical_names(settings: Settings, model: Transformer, cases: list[Case]) -> Settings:
+    marks = None
+    if settings.granularity == "position":
+        marks = sorted({mark for case in cases if case.encoded for mark in case.encoded.positions})
+
+    def named(given: Sequence[str] | None) -> list[str] | None:
+        return None if given is None else canonical(given, model.names, marks)
+
+    return replace(
+        settings,
+        components=named(settings.components),
+        circuit=named(settings.circuit),
+        lrp_rules=sorted(set(settings.lrp_rules)),
+    )
+
+
+def _model_info(model: Transformer) -> ModelInfo:
+    bridge, name = model.bridge, model.bridge.cfg.model_name
+    return ModelInfo(
+        name=str(Path(name).resolve()) if Path(name).is_dir() else name,
+        revision=getattr(getattr(bridge.original_model, "config", None), "_commit_hash", None),
+        fingerprint=fingerprint(bridge),
+        layers=len(model.blocks),
+        heads=bridge.cfg.n_heads,
+    )
+
+
+def _digest(cases: list[Case]) -> str:
+    digest = hashlib.sha256()
+    for case in cases:
+        digest.update(ascii(case).encode())
+    return digest.hexdigest()[:16]
+
+
+def _device(model: Transformer) -> str:
+    device = model.device
+    return (
+        f"{device} ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else str(device)
+    )

@@ -1,0 +1,248 @@
+"""From cases to verdicts: pack prompts of one shape, search them in step, and score the causes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+
+from causal.cause import BrokenChain, Cause, Effect
+from causal.pitfalls import redundancies
+from causal.routes import RelevanceGraph, rank
+from causal.system import Floats
+from instruments.settings import Settings
+from instruments.transformer.cases import Case
+from instruments.transformer.engine import Engine, is_out_of_memory
+from instruments.transformer.inquiry import Inquiry, chains, inquire
+from instruments.transformer.lrp import propagate
+from instruments.transformer.model import Transformer
+from instruments.transformer.recording import baseline_of, first_difference
+from instruments.transformer.scheduler import run_packed
+from instruments.transformer.system import (
+    TransformerSystem,
+    checked_engine,
+    tolerances,
+    variables_of,
+)
+from reports.records import TokenIds, Verdict
+from tasks.prompt import Encoded
+from tasks.tokenizer import text_of
+
+OUTPUT = "logits"
+DECIMALS = 5
+GPU_WINDOW = 512
+SLOTS_A_PROMPT = 2048
+"""About how many residual streams one prompt's search keeps."""
+
+
+class Judge:
+    def __init__(
+        self, model: Transformer, settings: Settings, references: Mapping[str, list[list[int]]]
+    ) -> None:
+        self.model, self.settings = model, settings
+        self.window = GPU_WINDOW if model.device.type == "cuda" else 1
+        """How many cases to take at once. One prompt's batches do not fill a GPU."""
+        self._baseline = cache(
+            lambda task: baseline_of(model, settings.ablation, references.get(task))
+        )
+        self._text = cache(lambda token: text_of((token,), model.bridge.tokenizer))
+
+    def verdicts(self, cases: Sequence[Case]) -> list[Verdict]:
+        """In the order of `cases`."""
+        found = {(case.task, case.index): _unusable(case) for case in cases if not case.encoded}
+        for pack in self._packs(cases):
+            found |= {(verdict.task, verdict.index): verdict for verdict in self._shrinking(pack)}
+        return [found[case.task, case.index] for case in cases]
+
+    def _packs(self, cases: Sequence[Case]) -> Iterator[list[tuple[Case, Encoded]]]:
+        shapes: dict[tuple[str, int, int, bool], list[tuple[Case, Encoded]]] = defaultdict(list)
+        for case in cases:
+            if prompt := case.encoded:
+                start = first_difference(prompt, self._baseline(case.task))
+                shapes[case.task, len(prompt.tokens), start, bool(prompt.foils)].append(
+                    (case, prompt)
+                )
+        for (_, length, start, _), group in shapes.items():
+            stream = (length - start) * self.model.bridge.cfg.d_model * self.model.dtype.itemsize
+            size = max(1, self.model.memory // 2 // (SLOTS_A_PROMPT * stream))
+            yield from (group[begin : begin + size] for begin in range(0, len(group), size))
+
+    def _shrinking(self, pack: list[tuple[Case, Encoded]]) -> list[Verdict]:
+        """An engine shrinks its own batches. If the pack itself does not fit, halve it."""
+        try:
+            return self._judge(pack)
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+        if len(pack) > 1:
+            return self._shrinking(pack[: len(pack) // 2]) + self._shrinking(pack[len(pack) // 2 :])
+        case, prompt = pack[0]
+        raise MemoryError(
+            f"prompt {case.index} of {case.task} ({len(prompt.tokens)} tokens) does not fit in the "
+            f"memory of {self.model.device}, even a row at a time"
+        )
+
+    def _judge(self, pack: list[tuple[Case, Encoded]]) -> list[Verdict]:
+        settings, by_position = self.settings, self.settings.granularity == "position"
+        baseline = self._baseline(pack[0][0].task)
+        engine = checked_engine(self.model, [prompt for _, prompt in pack], baseline, by_position)
+        variables, tolerance = variables_of(engine, by_position), tolerances(engine).tolist()
+        evaluations: Counter[int] = Counter()
+        searches = {
+            owner: inquire(
+                TransformerSystem(engine, owner, variables, 0.0, tolerance[owner]),
+                case.outcome,
+                prompt.positions,
+                settings,
+            )
+            for owner, (case, prompt) in enumerate(pack)
+        }
+        inquiries = run_packed(engine, searches, evaluations)
+        engine.forget()
+        scores = self._scores(
+            engine, {o: i for o, i in inquiries.items() if i.all_causes}, evaluations
+        )
+        facts = self._facts(engine, [prompt for _, prompt in pack])
+        return [
+            Verdict(
+                **_asked(case),
+                **facts[owner],
+                **_found(inquiries[owner]),
+                **scores.get(owner, {}),
+                evaluations=evaluations[owner],
+                engine=engine.name,
+            )
+            for owner, (case, _) in enumerate(pack)
+        ]
+
+    def _scores(
+        self, engine: Engine, inquiries: dict[int, Inquiry], evaluations: Counter[int]
+    ) -> dict[int, dict[str, Any]]:
+        """For each prompt that has causes: the causes in score order, and what they rest on."""
+        if not inquiries:
+            return {}
+        relevance = propagate(engine, self.settings.lrp_rules)
+        evaluations.update(dict.fromkeys(inquiries, 3))
+        searches = {
+            owner: chains(inquiry, self._promise(inquiry, *relevance.of(owner)))
+            for owner, inquiry in inquiries.items()
+        }
+        broken = run_packed(engine, searches, evaluations)
+        return {
+            owner: _scored(inquiry, self.graph(inquiry, *relevance.of(owner)), broken[owner])
+            for owner, inquiry in inquiries.items()
+        }
+
+    def graph(self, inquiry: Inquiry, nodes: Floats, edges: Floats) -> RelevanceGraph:
+        """A variable at one position starts routes, which go on through whole components."""
+        variables, components = [v.name for v in inquiry.system.variables], self.model.names
+        sources, targets = variables, [*components, OUTPUT]
+        if variables != components:
+            sources = variables + components
+            edges = np.vstack([edges, edges.reshape(len(components), -1, len(targets)).sum(axis=1)])
+        least = self.settings.route_share * abs(inquiry.margin - inquiry.ablated_margin)
+        rows, columns = np.nonzero(edges > least)
+        carried = edges[rows, columns].round(DECIMALS).tolist()
+        active = [
+            (sources[i], targets[j], x) for i, j, x in zip(rows, columns, carried, strict=True)
+        ]
+        own = dict(zip(variables, nodes.round(DECIMALS).tolist(), strict=True))
+        return RelevanceGraph(own, active, OUTPUT)
+
+    def _promise(self, inquiry: Inquiry, nodes: Floats, edges: Floats) -> list[float]:
+        """For each variable, the largest share that it supplies of a single cause's relevance."""
+        alone = {
+            c.variables[0].partition("@")[0] for c in inquiry.all_causes if len(c.variables) == 1
+        }
+        mediators = [index for index, name in enumerate(self.model.names) if name in alone]
+        whole = np.abs(nodes.reshape(len(self.model.names), -1).sum(axis=1)[mediators])
+        shares = edges[:, mediators] / np.maximum(whole, 1e-9)
+        return shares.max(axis=1, initial=0.0).tolist()
+
+    def _facts(self, engine: Engine, prompts: list[Encoded]) -> list[dict[str, Any]]:
+        """What one plain pass says of each prompt."""
+        logits, others = engine.recording.logits.cpu(), engine.recording.counterfactual_logits
+        margins = None if others is None else engine.whole_margins(others).round(DECIMALS).tolist()
+        facts = []
+        for owner, prompt in enumerate(prompts):
+            row, answers = logits[owner], list(prompt.answers)
+            ids = TokenIds(
+                prompt=list(prompt.tokens),
+                counterfactual=list(prompt.counterfactual) if prompt.counterfactual else None,
+                answers=answers,
+                foils=list(prompt.foils),
+            )
+            facts.append(
+                {
+                    "ids": ids,
+                    "tokens": list(map(self._text, ids.prompt)),
+                    "counterfactual_tokens": list(map(self._text, ids.counterfactual or ())),
+                    "answers": list(map(self._text, ids.answers)),
+                    "foils": list(map(self._text, ids.foils)),
+                    "positions": prompt.positions,
+                    "counterfactual_margin": margins[owner] if margins else None,
+                    "top_token": self._text(int(row.argmax())),
+                    "answer_rank": int((row > row[answers].max()).sum()) + 1,
+                    "answer_probability": float(f"{torch.softmax(row, 0)[answers].sum():.4g}"),
+                }
+            )
+        return facts
+
+
+def _asked(case: Case) -> dict[str, Any]:
+    prompt = case.prompt
+    return {
+        "task": case.task,
+        "index": case.index,
+        "outcome": case.outcome,
+        "prompt": prompt.prompt,
+        "counterfactual": prompt.counterfactual,
+        "covariates": prompt.covariates,
+    }
+
+
+def _unusable(case: Case) -> Verdict:
+    return Verdict(**_asked(case), status="unusable", reason=case.reason)
+
+
+def _found(inquiry: Inquiry) -> dict[str, Any]:
+    effects = inquiry.findings.effects
+    return {
+        "status": inquiry.status,
+        "reason": inquiry.reason,
+        "margin": round(inquiry.margin, DECIMALS),
+        "ablated_margin": round(inquiry.ablated_margin, DECIMALS),
+        "threshold": round(inquiry.system.threshold, DECIMALS),
+        "tolerance": round(inquiry.system.tolerance, DECIMALS),
+        "budget_exhausted": inquiry.findings.budget_exhausted,
+        "effects": {n: Effect(round(e.effect, DECIMALS), e.exact) for n, e in effects.items()},
+        "circuit": inquiry.circuit,
+    }
+
+
+def _scored(inquiry: Inquiry, graph: RelevanceGraph, broken: list[BrokenChain]) -> dict[str, Any]:
+    causes, beyond = (
+        list(map(_rounded, rank(some, graph)))
+        for some in (inquiry.findings.causes, inquiry.findings.beyond_bound)
+    )
+    return {
+        "causes": causes,
+        "beyond_bound": beyond,
+        "relevance": graph.relevance,
+        "edges": graph.edges,
+        "redundancies": redundancies(causes + beyond),
+        "broken_chains": broken,
+    }
+
+
+def _rounded(cause: Cause) -> Cause:
+    return replace(
+        cause,
+        margin=round(cause.margin, DECIMALS),
+        contributions=tuple(round(part, DECIMALS) for part in cause.contributions),
+        relevance=round(cause.relevance or 0.0, DECIMALS),
+        score=round(cause.score or 0.0, DECIMALS),
+    )

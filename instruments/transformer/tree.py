@@ -1,0 +1,77 @@
+"""Rows that agree up to a layer share the work up to there, within a batch and between batches.
+
+The residual stream after each layer is a node of a tree, kept in a numbered slot and found by a
+64-bit Zobrist hash of the prompt and of every intervention so far.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from causal.system import FREE, Batch
+from instruments.transformer.recording import ABLATED
+
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """Run `rows` of the batch through `layer`, from the slots `parents` to those from `slot` on."""
+
+    layer: int
+    rows: Indices
+    parents: Indices
+    slot: int
+
+
+class Tree:
+    """The first slots hold the actual streams: `prompt * (layers + 1) + layer` is a block's input."""
+
+    def __init__(self, prompts: int, layers: int, layer_of: Indices, site_of: Indices) -> None:
+        random = np.random.default_rng(0)
+        self._layers, self._layer_of, self._site_of = layers, layer_of, site_of
+        self._codes = random.integers(2**64, size=(len(layer_of), 2), dtype=np.uint64)
+        self._roots = random.integers(2**64, size=(prompts, layers), dtype=np.uint64)
+        self.clear()
+
+    def clear(self) -> None:
+        slots = np.arange(len(self._roots) * (self._layers + 1)).reshape(len(self._roots), -1)
+        pairs = zip(self._roots.ravel().tolist(), slots[:, 1:].ravel().tolist(), strict=True)
+        self._slots: dict[int, int] = dict(pairs)
+        self.used = slots.size
+
+    def keys(self, batch: Batch, owners: Indices) -> NDArray[np.uint64]:
+        """[row, layer]. Freezing changes nothing until something has been ablated."""
+        rows, columns = np.nonzero(batch != FREE)
+        states = batch[rows, columns]
+        first = np.full(len(batch), self._site_of[-1])
+        np.minimum.at(first, rows[states == ABLATED], self._site_of[columns[states == ABLATED]])
+        acts = (states == ABLATED) | (self._site_of[columns] > first[rows])
+        keys = np.zeros((len(batch), self._layers), dtype=np.uint64)
+        np.add.at(
+            keys, (rows[acts], self._layer_of[columns[acts]]), self._codes[columns, states][acts]
+        )
+        return keys.cumsum(axis=1) + self._roots[owners]
+
+    def grow(
+        self, keys: NDArray[np.uint64], owners: Indices, most: int
+    ) -> tuple[list[Step], Indices]:
+        """The steps, of at most `most` rows, that fill the missing nodes; and each row's leaf."""
+        steps = []
+        at = owners * (self._layers + 1)
+        for layer in range(self._layers):
+            nodes, example, node_of = np.unique(
+                keys[:, layer], return_index=True, return_inverse=True
+            )
+            slots = np.array([self._slots.get(node, -1) for node in nodes.tolist()])
+            new = np.flatnonzero(slots < 0)
+            new = new[np.argsort(at[example[new]], kind="stable")]  # Siblings go in one step.
+            slots[new] = self.used + np.arange(len(new))
+            self._slots.update(zip(nodes[new].tolist(), slots[new].tolist(), strict=True))
+            for begin in range(0, len(new), most):
+                rows = example[new[begin : begin + most]]
+                steps.append(Step(layer, rows, at[rows], self.used + begin))
+            self.used += len(new)
+            at = slots[node_of]
+        return steps, at

@@ -1,0 +1,142 @@
+"""Tiny random models of many families, and an oracle that uses plain Hugging Face hooks."""
+
+import re
+
+import torch
+import transformers as hf
+from tokenizers import Tokenizer, models, pre_tokenizers
+
+from instruments.transformer.loading import load_bridge
+from instruments.transformer.model import Transformer
+
+VOCABULARY = 64
+COMMON = {"vocab_size": VOCABULARY, "bos_token_id": 0, "eos_token_id": 0, "pad_token_id": 0}
+SHAPE = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 4}
+LLAMA = {**SHAPE, "intermediate_size": 48, "num_key_value_heads": 2, "max_position_embeddings": 64}
+LONG_ROPE = {
+    "rope_type": "longrope",
+    "rope_theta": 100.0,
+    "short_factor": [1.0] * 4,
+    "long_factor": [3.0] * 4,
+    "original_max_position_embeddings": 6,
+}
+STANDARD = ("model.layers", "self_attn.o_proj", "mlp")
+NEOX = ("gpt_neox.layers", "attention.dense", "mlp")
+# family: (model type, configuration, (blocks, attention's output projection, MLP))
+FAMILIES = {
+    "gpt2": ("gpt2", SHAPE, ("transformer.h", "attn.c_proj", "mlp")),
+    "grouped_query": ("llama", LLAMA, STANDARD),
+    "wide_heads": ("qwen3", {**LLAMA, "head_dim": 16}, STANDARD),
+    "sliding_window": ("mistral", {**LLAMA, "sliding_window": 3}, STANDARD),
+    "parallel": ("gpt_neox", {**SHAPE, "intermediate_size": 48}, NEOX),
+    "sequential_neox": (
+        "gpt_neox",
+        {**SHAPE, "intermediate_size": 48, "use_parallel_residual": False},
+        NEOX,
+    ),
+    "soft_cap": (
+        "gemma2",
+        {**LLAMA, "head_dim": 8, "sliding_window": 3, "final_logit_softcapping": 2.0},
+        STANDARD,
+    ),
+    "post_norm": ("olmo2", LLAMA, STANDARD),
+    "scaled_logits": (
+        "granite",
+        {**LLAMA, "logits_scaling": 3.0, "residual_multiplier": 0.4},
+        STANDARD,
+    ),
+    "unembedding_bias": ("phi", LLAMA, ("model.layers", "self_attn.dense", "mlp")),
+    "gptj": ("gptj", {**SHAPE, "rotary_dim": 4}, ("transformer.h", "attn.out_proj", "mlp")),
+    "long_rope": (
+        "phi3",
+        {**LLAMA, "rope_parameters": LONG_ROPE, "original_max_position_embeddings": 6},
+        STANDARD,
+    ),
+    "alibi": ("bloom", SHAPE, ("transformer.h", "self_attention.dense", "mlp.dense_4h_to_h")),
+    "opt": (
+        "opt",
+        {**SHAPE, "ffn_dim": 48, "word_embed_proj_dim": 16},
+        ("model.decoder.layers", "self_attn.out_proj", "fc2"),
+    ),
+    "local_attention": (
+        "gpt_neo",
+        {**SHAPE, "attention_types": [[["global", "local", "local"], 1]], "window_size": 3},
+        ("transformer.h", "attn.attention.out_proj", "mlp"),
+    ),
+    "experts": ("mixtral", {**LLAMA, "num_local_experts": 3}, STANDARD),
+}
+
+
+def tokenizer():
+    """Token n is the word `wn`, and token 0 is BOS."""
+    vocabulary = {"<s>": 0} | {f"w{n}": n for n in range(1, VOCABULARY)}
+    words = Tokenizer(models.WordLevel(vocabulary, unk_token="<s>"))
+    words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    return hf.PreTrainedTokenizerFast(tokenizer_object=words, bos_token="<s>", eos_token="<s>")
+
+
+def hf_model(family, seed=0, **changes):
+    kind, settings, _ = FAMILIES[family]
+    torch.manual_seed(seed)
+    config = hf.AutoConfig.for_model(kind, **{**COMMON, **settings, **changes})
+    model = hf.AutoModelForCausalLM.from_config(config, attn_implementation="eager")
+    for name, weight in model.named_parameters():
+        is_gain = weight.dim() == 1 and name.endswith("weight")
+        torch.nn.init.normal_(weight, mean=float(is_gain), std=0.25)
+    return model.eval()
+
+
+def transformer(model):
+    cpu = torch.device("cpu")
+    return Transformer(load_bridge(model, tokenizer=tokenizer(), device=cpu, dtype=torch.float32))
+
+
+@torch.no_grad()
+def plain_logits(model, paths, tokens, counterfactual, setting):
+    """Last-position logits under {"L1H2" or "MLP0@3": "actual" or "ablated"}.
+
+    Ablating gives a component its value on `counterfactual`, or zero if that is None.
+    """
+    blocks = model.get_submodule(paths[0])
+    heads = model.config.num_attention_heads
+
+    def run(ids, edit):
+        handles = []
+        for layer, block in enumerate(blocks):
+            handles += [
+                block.get_submodule(paths[1]).register_forward_pre_hook(
+                    lambda _, args, layer=layer: (edit((layer, "z"), args[0]),)
+                ),
+                block.get_submodule(paths[2]).register_forward_hook(
+                    lambda _, __, out, layer=layer: edit((layer, "mlp"), out)
+                ),
+            ]
+        try:
+            return model(torch.tensor([ids]), use_cache=False).logits[0, -1]
+        finally:
+            for handle in handles:
+                handle.remove()
+
+    seen = {"actual": {}, "ablated": {}}
+    run(tokens, lambda key, live: seen["actual"].setdefault(key, live.clone()))
+    if counterfactual is None:
+        seen["ablated"] = {key: 0 * value for key, value in seen["actual"].items()}
+    else:
+        run(counterfactual, lambda key, live: seen["ablated"].setdefault(key, live.clone()))
+
+    def edit(key, live):
+        live = live.clone()
+        for name, value in setting.items():
+            layer, head, at = re.fullmatch(r"(?:L|MLP)(\d+)(?:H(\d+))?(?:@(\d+))?", name).groups()
+            if key == (int(layer), "mlp" if head is None else "z"):
+                width = live.shape[-1] // heads
+                part = (
+                    slice(None)
+                    if head is None
+                    else slice(int(head) * width, (int(head) + 1) * width)
+                )
+                where = (..., slice(None) if at is None else int(at), part)
+                live[where] = seen[value][key][where]
+        return live
+
+    return run(tokens, edit)
