@@ -1,6 +1,6 @@
 """What the fields of a record mean, in our layout and in those of EAP-IG, auto-circuit and MIB."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache
@@ -17,6 +17,11 @@ from tasks.tokenizer import Tokenizer, token_ends
 ANSWER = ("answer", "answers")
 FOIL = ("foil", "foils", "wrong_answers")
 USUAL_COUNTERFACTUALS = ("counterfactual", "corrupted", "corrupt", "s2_io_flip_counterfactual")
+OTHER_NAMES = {
+    "answer": "target label correct correct_answer completion expected gold answer_id answer_idx",
+    "foil": "wrong wrong_answer incorrect incorrect_answer incorrect_idx distractor",
+    "counterfactual": "cf contrast_prompt",
+}
 Layout = Callable[[Fields, Prompt], Prompt]
 
 
@@ -42,7 +47,7 @@ def as_prompts(
                 raise UnusableError("the record has no prompt")
             prompt = Prompt(text)
             prompt = Prompt(text, _prompt_text(fields, chosen) if chosen else None)
-            for key in choices:
+            for key in () if layout is _ours else choices:
                 fields.take(key)
             prompt = layout(fields, prompt)
             prompts.append(replace(prompt, covariates=prompt.covariates | fields.covariates()))
@@ -57,26 +62,32 @@ def layout_of(records: Sequence[Record]) -> Layout:
     has = f"{records[0].place}: the fields are {sorted(keys)}"
     if not keys & {"prompt", "clean"}:
         raise TaskError(f"{has}, with no 'prompt' (or 'clean', as in EAP-IG and auto-circuit)")
-    # A misspelt field would pass for a covariate, and another question would be answered.
-    for names in (ANSWER, FOIL, ("counterfactual",)):
-        if not keys & {*names} and (near := get_close_matches(names[0], keys, 1, cutoff=0.82)):
-            raise TaskError(f"{has}. Should {near[0]!r} be {names[0]!r}?")
-    if "clean" in keys and "answers" in keys:
-        return _auto_circuit
-    if keys & {*ANSWER}:
-        return _ours
-    if {"choices", "answerkey"} <= keys:
-        return _mib
-    if "correct_idx" in keys:
-        return _eap_ig_ids
-    if "prompt" in keys:
-        return _ours
-    if "label" in keys:
-        return _eap_ig_years
-    raise TaskError(f"{has}, with no 'answer', 'answers', 'correct_idx' or 'label'")
+    if not keys & {*ANSWER}:
+        if {"choices", "answerkey"} <= keys:
+            return _mib
+        if "correct_idx" in keys:
+            return _eap_ig_ids
+        if {"clean", "label"} <= keys:
+            return _eap_ig_years
+        if "prompt" not in keys:
+            raise TaskError(f"{has}, with no 'answer', 'answers', 'correct_idx' or 'label'")
+    # A misnamed field would pass for a covariate, and another question would be answered.
+    given = {
+        "answer": keys & {*ANSWER},
+        "foil": keys & {*FOIL},
+        "counterfactual": _counterfactual_keys(keys),
+    }
+    for name, others in OTHER_NAMES.items():
+        near = get_close_matches(name, keys, cutoff=0.82) + sorted(keys & {*others.split()})
+        if near and not given[name]:
+            raise TaskError(
+                f"{has}, with no {name!r}. Rename {near[0]!r} to {name!r}, or to something "
+                "unlike it if it is a covariate"
+            )
+    return _auto_circuit if {"clean", "answers"} <= keys else _ours
 
 
-def _counterfactual_keys(keys: list[str]) -> list[str]:
+def _counterfactual_keys(keys: Iterable[str]) -> list[str]:
     return [
         key
         for key in keys

@@ -26,8 +26,8 @@ def tasks(*, json: bool = False) -> None:
             print(f"    {field:<16}{task[field]!r}")
         for field in ("answers", "foils"):
             shown = list(map(repr, task[field]))
-            print(
-                f"    {field:<16}{', '.join(shown if len(shown) < 5 else [*shown[:2], '...', shown[-1]])}"
-            )
+            if len(shown) > 4:
+                shown[2:-1] = ["..."]
+            print(f"    {field:<16}{', '.join(shown)}")
         print()
     print("Run some with: actual-causation search --tasks NAME_OR_FILE...")

@@ -1,7 +1,9 @@
-"""Copy suppression: after "red and", prefer another colour to the one just seen.
+"""Copy suppression: after "cats and", say "dogs" rather than "cats" again.
 
-The counterfactual has seen the other word, which reverses the answer.
+The counterfactual opens with the other word of the pair, which reverses the answer.
 """
+
+# ruff: noqa: SIM905
 
 from random import Random
 
@@ -9,45 +11,35 @@ from tasks.prompt import Prompt
 from tasks.template import from_template
 
 OUTCOME = "answer"
-KINDS = {
-    "colour": (
-        (
-            "The walls were painted {SEEN} and",
-            "Her new dress is {SEEN} and",
-            "It comes in {SEEN} or",
-        ),
-        "red blue green yellow purple orange pink brown",
-    ),
-    "country": (
-        ("They have offices in {SEEN} and", "He has lived in {SEEN} and", "We may visit {SEEN} or"),
-        "France Germany Spain Italy Japan China India Brazil Russia Canada",
-    ),
-    "language": (
-        ("She speaks both {SEEN} and", "The signs are in {SEEN} and", "You can study {SEEN} or"),
-        "French German Spanish Italian Japanese Chinese Russian Arabic",
-    ),
-    "animal": (
-        ("The farm keeps {SEEN} and", "We saw a lot of {SEEN} and", "Do you prefer {SEEN} or"),
-        "horses cows pigs sheep goats chickens ducks rabbits",
-    ),
-    "fruit": (
-        ("The stall sells {SEEN} and", "I filled a bowl with {SEEN} and", "You can use {SEEN} or"),
-        "apples oranges bananas grapes strawberries berries",
-    ),
-}
+TEMPLATES = (
+    "It is about both {SEEN} and",
+    "The same is true of both {SEEN} and",
+    "The report covers both {SEEN} and",
+    "We need to think of both {SEEN} and",
+    "There is a difference between {SEEN} and",
+    "The book draws a line between {SEEN} and",
+    "She had to choose between {SEEN} and",
+    "He explained the link between {SEEN} and",
+)
+# Either order of a pair is natural, so both words are likely and only one has been seen.
+PAIRS = """
+men/women boys/girls cats/dogs north/south east/west black/white gold/silver day/night
+friends/family husbands/wives mothers/fathers buyers/sellers teachers/students doctors/nurses
+hardware/software supply/demand good/evil oil/gas time/space left/right brothers/sisters
+winners/losers rich/poor young/old height/weight public/private summer/winter sons/daughters
+imports/exports fruits/vegetables hot/cold land/sea mind/body plants/animals reading/writing
+""".split()
 
 
 def draw(rng: Random) -> Prompt:
-    kind = rng.choice(list(KINDS))
-    templates, words = KINDS[kind]
-    template = rng.choice(templates)
-    seen, unseen = rng.sample(words.split(), 2)
+    template, pair = rng.randrange(len(TEMPLATES)), rng.choice(PAIRS).split("/")
+    seen, unseen = rng.sample(pair, 2)
     return from_template(
-        template,
+        TEMPLATES[template],
         {"SEEN": seen},
         {"SEEN": unseen},
         answers=[f" {unseen}"],
         foils=[f" {seen}"],
-        kind=kind,
-        conjunction=template.split()[-1],
+        template=template,
+        usual_order=seen == pair[0],
     )

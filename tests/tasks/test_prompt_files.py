@@ -1,0 +1,164 @@
+import json
+
+import pandas as pd
+import pytest
+
+from tasks.catalog import as_task, check_task, load_task
+from tasks.errors import TaskError
+from tasks.prompt import Prompt
+from tests.tasks.vocabularies import byte_level, sentencepiece
+
+WORDS = ["Ann", " Ann", " Bob", " met", " and", " thanked"]
+OURS, THEIRS = byte_level(*WORDS), sentencepiece(*reversed(WORDS))
+TEXT, FLIPPED, THIRD = (f"Ann met Bob and {name} thanked" for name in ("Ann", "Bob", "Cy"))
+RECORDS = [
+    {"prompt": 'Say "a, b"\n', "counterfactual": "x", "answer": [" a", "b"], "foil": " c", "N": 3},
+    {"prompt": " NA", "answer": "007", "Kind": "née"},
+]
+PROMPTS = [
+    Prompt('Say "a, b"\n', "x", (" a", "b"), (" c",), {"N": 3}),
+    Prompt(" NA", None, ("007",), (), {"Kind": "née"}),
+]
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(name, content, tokenizer=OURS, **options):
+        path = tmp_path / name
+        path.write_text(content if isinstance(content, str) else json.dumps(content), "utf-8")
+        return load_task(str(path), tokenizer, **options).prompts
+
+    return load
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.jsonl", "\ufeff" + "\r\n\r\n".join(map(json.dumps, RECORDS))),
+        ("a.json", "\n".join(map(json.dumps, RECORDS))),
+        ("a.JSON", json.dumps(RECORDS, indent=2)),
+        ("a.json", json.dumps({"prompts": RECORDS}).replace('"answer"', '"Answers"')),
+        ("a.csv", pd.DataFrame(RECORDS).to_csv()),
+        (
+            "a.csv",
+            "My prompts\n"
+            + pd.DataFrame(RECORDS).to_csv(sep=";", index=False).replace("foil", "FOIL"),
+        ),
+        ("a.tsv", pd.DataFrame(RECORDS).to_csv(sep="\t", index=False)),
+    ],
+)
+def test_our_form_reads_alike_in_every_format(load, name, text):
+    assert load(name, text) == PROMPTS
+
+
+def test_python_lists_and_frames_read_as_files_do():
+    for given in (RECORDS, PROMPTS, pd.DataFrame(RECORDS), iter(RECORDS)):
+        assert as_task(given).prompts == PROMPTS
+    assert as_task("Hi").prompts == as_task(["Hi"]).prompts == [Prompt("Hi")]
+    assert as_task([Prompt("Hi", answers=" you")]).prompts[0].answers == (" you",)
+    assert as_task([{"prompt": "2+2=", "answer": 4}]).prompts[0].answers == ("4",)
+
+
+def test_a_bad_record_is_kept_with_its_place_while_the_rest_go_on(load):
+    lines = [{"answer": "a"}, {"prompt": "p", "answer": {"a": 1}}, {"prompt": "q"}]
+    first, second, third = load("a.jsonl", "\n".join(map(json.dumps, lines)))
+    assert first.problem.endswith("a.jsonl, line 1: the record has no prompt")
+    assert "line 2: 'answer' must be text" in second.problem
+    assert third == Prompt("q")
+
+
+def test_n_prompts_takes_the_first_records(load):
+    assert load("a.json", RECORDS, n_prompts=1) == PROMPTS[:1]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.jsonl", '{"prompt": "a"}\n{"prompt": }', "line 2: not valid JSON"),
+        ("a.jsonl", '{"prompt": "a", "prompt": "b"}', "given twice"),
+        ("a.jsonl", '{"text": "a"}', "no 'prompt'"),
+        ("a.jsonl", '{"prompt": "a", "anwser": "b"}', "Rename 'anwser' to 'answer'"),
+        ("a.csv", "prompt,target\na,b", "Rename 'target' to 'answer'"),
+        ("a.csv", "prompt,counterfactal\na,b", "Rename 'counterfactal'"),
+        ("a.csv", "clean,corrupted,plural\na,b,1", "no 'answer'"),
+        ("a.json", "[]", "no records"),
+        ("a.json", "[1]", "record 1: a record is an object"),
+        ("a.xlsx", "PK", "ends in one of"),
+    ],
+)
+def test_an_unreadable_file_is_refused_before_any_model(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(TaskError, match=message):
+        check_task(str(tmp_path / name))
+
+
+def test_a_wrong_name_gets_the_nearest():
+    with pytest.raises(TaskError, match="Did you mean 'greater_than'"):
+        check_task("Greater-Than")
+
+
+def test_mib(load):
+    record = {
+        "prompt": TEXT,
+        "choices": ["Ann", "Bob"],
+        "answerKey": 1,
+        "metadata": {"subject": "Ann"},
+        "abc_counterfactual": {"prompt": THIRD, "answerKey": -1},
+        "s2_io_flip_counterfactual": {"prompt": FLIPPED, "answerKey": 0},
+    }
+    expected = Prompt(TEXT, FLIPPED, (" Bob",), (" Ann",), {"subject": "Ann"})
+
+    assert load("m.jsonl", record) == load("m.csv", pd.DataFrame([record]).to_csv()) == [expected]
+    assert load("m.jsonl", record, counterfactual="abc")[0].counterfactual == THIRD
+    with pytest.raises(TaskError, match="abc_counterfactual, s2_io_flip_counterfactual"):
+        load("m.jsonl", record, counterfactual="xyz")
+    with pytest.raises(TaskError, match=r"no usable record.*answerKey is -1"):
+        load("m.jsonl", record | {"answerKey": -1})
+
+
+def test_token_ids_are_read_only_through_their_own_tokenizer(load):
+    bob, ann = THEIRS.convert_tokens_to_ids(["▁Bob", "▁Ann"])
+    assert max(bob, ann) < len(OURS)
+    text = f",clean,corrupted,corrupted_hard,correct_idx,incorrect_idx\n7,{TEXT},{THIRD},{FLIPPED},"
+
+    with pytest.raises(TaskError, match=r"line 2.*would read.*--source-tokenizer"):
+        load("e.csv", f"{text}{bob},{ann}")
+    assert load(
+        "e.csv", f"{text}{bob},{ann}", source_tokenizer=lambda: THEIRS, counterfactual="hard"
+    ) == [Prompt(TEXT, FLIPPED, (" Bob",), (" Ann",))]
+    with pytest.raises(TaskError, match="made with another one"):
+        load("e.csv", f"{text}{bob},99999", source_tokenizer=lambda: THEIRS)
+
+
+def test_an_eap_ig_label_is_a_threshold(load):
+    years = byte_level(*(f"{year:02}" for year in range(100)))
+    text = "clean,corrupted,label\nFrom 1507 to 15,From 1501 to 15,7\nA cat,A dog,7\n"
+
+    span, other = load("g.csv", text, years)
+
+    assert span.foils == ("00", "01", "02", "03", "04", "05", "06", "07")
+    assert span.answers == tuple(f"{year:02}" for year in range(8, 100))
+    assert "greater-than" in other.problem
+
+
+def test_auto_circuit(load):
+    record = {"clean": TEXT, "corrupt": FLIPPED, "answers": [" Bob"], "wrong_answers": [" Ann"]}
+    file = {"word_idxs": {"IO": 2, "end": 5}, "prompts": [record, record]}
+    expected = Prompt(TEXT, FLIPPED, (" Bob",), (" Ann",))
+
+    first, second = load("c.json", file)
+
+    assert first == second
+    assert TEXT[: first.marks["IO"] + 1] == "Ann met Bob"
+    assert load("c.json", file, byte_level()) == [expected] * 2, "positions of another tokenizer"
+
+
+def test_auto_circuit_with_token_ids(load):
+    ids = {text: THEIRS.encode(text, add_special_tokens=False) for text in (TEXT, FLIPPED, "Bob")}
+    file = {"prompts": [{"clean": ids[TEXT], "corrupt": ids[FLIPPED], "answers": ids["Bob"]}]}
+
+    with pytest.raises(TaskError, match="token ids"):
+        load("c.json", file)
+    assert load("c.json", file, source_tokenizer=lambda: THEIRS) == [
+        Prompt(TEXT, FLIPPED, (" Bob",))
+    ]
