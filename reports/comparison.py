@@ -114,7 +114,7 @@ def compare(*runs: Run | str | Path) -> Comparison:
 def _labels(tasks: Sequence[tuple[Run, str]]) -> list[str]:
     """The model and the task where they differ, then whatever else it takes to tell sides apart."""
     facets = [
-        [run.info.model.name for run, _ in tasks],
+        [Path(run.info.model.name).name for run, _ in tasks],
         [task for _, task in tasks],
         *(
             [f"{prefix}{run.info.settings.get(name) or 'default'}" for run, _ in tasks]
@@ -142,7 +142,7 @@ def _side(label: str, run: Run, task: str) -> Side:
         model=run.info.model.name,
         task=task,
         settings={name: settings[name] for name in COMPARED_SETTINGS if name in settings}
-        | {"outcome": ", ".join(outcomes) or settings.get("outcome")},
+        | {"outcome": ", ".join(outcomes) or None},
         setup=f"{setup_sentence(run)} {outcome_sentence(run, task)}".strip(),
         inputs=len(verdicts),
         explained=len(explained(verdicts)),

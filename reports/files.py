@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,6 +30,8 @@ PROMPT_KEYS = {
     "ablated_margin",
 }
 CAUSE_KEYS = ("relevance", "routes", "score")
+LINE_BREAK = re.compile("[\x85\u2028\u2029]")
+"""What `str.splitlines` breaks at, and JSON would leave unescaped."""
 
 
 @contextmanager
@@ -44,14 +48,23 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def verdict_line(verdict: Verdict, info: RunInfo) -> bytes:
-    """The verdict as one line of ASCII, so that no reader finds a line break inside a prompt."""
-    stored = verdict.model_dump(mode="json", exclude_defaults=True)
+    stored = verdict.model_dump(mode="json", exclude_defaults=True, fallback=_plain)
     required = VERDICT_KEYS | PROMPT_KEYS if info.system == "transformer" else VERDICT_KEYS
     stored |= verdict.model_dump(mode="json", include=required - stored.keys())
     for cause in (*stored["causes"], *stored.get("beyond_bound", ())):
         cause |= {key: None for key in CAUSE_KEYS if key not in cause}
     ordered = {key: stored[key] for key in Verdict.model_fields if key in stored}
-    return json.dumps(ordered, separators=(",", ":")).encode() + b"\n"
+    text = json.dumps(ordered, separators=(",", ":"), ensure_ascii=False)
+    # Half a surrogate pair in a user's text has no UTF-8 form, and would make the line unreadable.
+    return (
+        LINE_BREAK.sub(lambda found: json.dumps(found[0])[1:-1], text).encode(errors="replace")
+        + b"\n"
+    )
+
+
+def _plain(covariate: object) -> object:
+    """A covariate given from Python that JSON has no form for."""
+    return covariate.tolist() if hasattr(covariate, "tolist") else str(covariate)
 
 
 def read_info(folder: Path) -> RunInfo:
@@ -94,7 +107,7 @@ def read_verdicts(folder: Path, info: RunInfo) -> Iterator[tuple[Verdict, int]]:
                 continue
             place = f"{path}, line {number}"
             try:
-                verdict = Verdict.model_validate_json(line)
+                verdict = Verdict.model_validate_json(line.removeprefix(BOM_UTF8))
             except ValidationError as error:
                 if error.errors()[0]["type"] == "json_invalid" and not lines.read(1):
                     return

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from reports.components import CONSTITUTIVE_SHARE, RARE_SHARE, ComponentRow, leading, sparsity
 from reports.records import Status, Verdict
 from reports.run import Run
-from reports.sentences import STATUS_MEANINGS, lost_share
-from reports.sites import all_causes, component_of, explained, layer_of, site_of
+from reports.sentences import STATUS_MEANINGS, lost_share, world_outcome
+from reports.sites import all_causes, explained, layer_of, site_of, spellings
 from reports.wording import agreeing, counted, listed, percent
 
 MOST_NAMED = 6
@@ -65,8 +65,9 @@ def setup_sentence(run: Run) -> str:
 def outcome_sentence(run: Run, task: str) -> str:
     """What the task's causes are causes of; empty when none of its inputs could be run."""
     if run.info.system != "transformer":
-        outcome = run.info.settings.get("outcome")
-        return f"Outcome: {outcome}." if outcome else ""
+        named = dict.fromkeys(filter(None, map(world_outcome, run.by_task[task])))
+        own = f": {listed(list(named), joiner='or')}" if named else ""
+        return f"The outcome is the one that each world has{own}."
     share = lost_share(run.info.settings.get("threshold_fraction", 0.5))
     endings = {
         "answer": "prefer the foil",
@@ -189,7 +190,7 @@ def circuit_summary(run: Run, task: str) -> CircuitSummary | None:
             for cause in all_causes(verdict)
             if cause.variables in leaving
             for name in cause.variables
-            if name not in cause.marginal and circuit.isdisjoint((name, component_of(name)))
+            if name not in cause.marginal and circuit.isdisjoint(spellings(name, verdict))
         }
         outside.update(sorted(members))
     return CircuitSummary(

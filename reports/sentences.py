@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from causal.cause import Cause
+from causal.cause import Cause, Effect
 from reports.records import Status, Verdict
-from reports.sites import all_causes, layer_of
+from reports.sites import all_causes, kind_of, layer_of
 from reports.wording import agreeing, listed, number, percent, quoted
 
 MOST_DIGITS = 5
@@ -73,14 +73,22 @@ def _tokens(tokens: Sequence[str], plural: str) -> str:
     return listed([quoted(token) for token in tokens], joiner="or")
 
 
+def _own_effect(cause: Cause, verdict: Verdict) -> Effect | None:
+    """What a masked cause does without its witness."""
+    return verdict.effects.get(cause.variables[0]) if kind_of(cause) == "masked" else None
+
+
 def _digits(cause: Cause, verdict: Verdict) -> int:
-    """The fewest decimals at which the margin visibly crosses the threshold."""
-    crossing = {verdict.margin or 0.0, verdict.threshold or 0.0, cause.margin}
+    """The fewest decimals at which each margin shows its side of the threshold."""
+    actual, threshold = verdict.margin or 0.0, verdict.threshold or 0.0
+    others = [actual, cause.margin]
+    if own := _own_effect(cause, verdict):
+        others.append(actual - own.effect)
     return next(
         (
             digits
             for digits in range(1, MOST_DIGITS)
-            if len({number(margin, digits) for margin in crossing}) == len(crossing)
+            if all(number(m, digits) != number(threshold, digits) for m in others if m != threshold)
         ),
         MOST_DIGITS,
     )
@@ -100,7 +108,7 @@ def _margin_clause(cause: Cause, verdict: Verdict, digits: int) -> str:
         for names, state in ((ablated, "ablated too"), (frozen, "held fixed"))
         if names
     )
-    own = verdict.effects.get(cause.variables[0]) if len(cause.variables) == 1 else None
+    own = _own_effect(cause, verdict)
     if own is None:
         return f"{without} falls from {start} to {end} once {once}"
     alone = number(actual - own.effect, digits)
@@ -128,4 +136,11 @@ def _world_sentence(cause: Cause, verdict: Verdict, claim: str) -> str:
         for name, value in cause.witness.items()
     ]
     once = f", once {listed(witness)}" if witness else ""
-    return f"{listed(members)} {claim}: {change} the outcome no longer holds{once}."
+    outcome = " ".join(filter(None, ("the outcome", world_outcome(verdict))))
+    return f"{listed(members)} {claim}: {change} {outcome} no longer holds{once}."
+
+
+def world_outcome(verdict: Verdict) -> str:
+    """A toy world's outcome, such as `'win'`, where its covariate `outcome` names it."""
+    named = verdict.covariates.get("outcome")
+    return "" if named is None else f"'{named}'"

@@ -27,12 +27,17 @@ def component_of(name: str) -> str:
 
 def site_of(name: str, verdict: Verdict) -> str:
     """The name with its position as the task calls it, or else from the end: -1 is the last."""
-    if "@" not in name or not verdict.tokens:
-        return name
-    component, _, position = name.partition("@")
+    return spellings(name, verdict)[0] if "@" in name else name
+
+
+def spellings(name: str, verdict: Verdict) -> list[str]:
+    """Every name that covers this variable: `L9H9@END`, `L9H9@-1`, `L9H9@14` and `L9H9`."""
+    component, at, position = name.partition("@")
+    if not at or not verdict.tokens:
+        return [name]
     index = int(position)
-    labels = (label for label, marked in verdict.positions.items() if marked == index)
-    return f"{component}@{next(labels, index - len(verdict.tokens))}"
+    labels = [f"{component}@{label}" for label, to in verdict.positions.items() if to == index]
+    return [*labels, f"{component}@{index - len(verdict.tokens)}", name, component]
 
 
 def by_site(values: Mapping[str, T], verdict: Verdict) -> dict[str, T]:

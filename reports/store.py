@@ -24,6 +24,7 @@ from reports.files import (
 )
 from reports.records import RunInfo, Verdict
 from reports.run import Run, load_run
+from reports.wording import counted
 
 LOCK = ".lock"
 DIGESTS = {
@@ -137,8 +138,8 @@ class RunWriter:
         except OSError as error:
             raise OSError(
                 error.errno,
-                f"cannot write {path}: {error.strerror}. {self.done} verdicts are stored, and the "
-                "same command resumes after them",
+                f"cannot write {path}: {error.strerror}. With {counted(self.done, 'verdict')} "
+                "stored, the same command resumes from there",
             ) from error
         self._end += len(data)
 

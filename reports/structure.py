@@ -104,12 +104,15 @@ def pair_scores(info: RunInfo, verdicts: Iterable[Verdict]) -> PairScores | None
 
 def _pairs(verdict: Verdict, components: set[str]) -> tuple[list[float], list[float]]:
     """The scores of one input's same-route pairs, and of its cross-route pairs."""
-    graph = RelevanceGraph(verdict.relevance, verdict.edges)
+    output = next((path[-1] for cause in all_causes(verdict) for path in cause.paths), None)
+    graph = RelevanceGraph(verdict.relevance, verdict.edges, output)
+    # A toy's candidates are its inputs: its hidden nodes are the routes, and are not cited.
+    citable = {name for each in verdict.candidates for name in each.variables} or components
     sources = {source for source, _, _ in verdict.edges}
     supporting = [
         name
         for name, relevance in verdict.relevance.items()
-        if relevance > 0 and name in sources and component_of(name) in components
+        if relevance > 0 and name in sources and component_of(name) in citable
     ]
     routes = {name: count for name in supporting if (count := len(graph.routes([name])))}
     paired = sorted(routes, key=verdict.relevance.__getitem__, reverse=True)[:MOST_PAIRED]

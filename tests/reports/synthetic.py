@@ -7,6 +7,7 @@ import numpy as np
 from causal.cause import BrokenChain, Cause, Effect, Redundancy
 from reports.records import Candidate, CircuitTest, ModelInfo, RunInfo, TokenIds, Verdict
 from reports.run import Run
+from reports.store import RunWriter
 
 LAYERS = HEADS = 12
 COMPONENTS = [
@@ -240,3 +241,37 @@ def toy_run():
         tasks={"urns": len(verdicts)},
     )
     return Run(info, verdicts)
+
+
+def cause(*variables, witness=(), margin=-0.4, **fields):
+    """A cause whose witness is held fixed, unless it is given as a dict."""
+    held = witness if isinstance(witness, dict) else dict.fromkeys(witness, "actual")
+    return Cause(variables, held, margin, "proved", **fields)
+
+
+def verdict(*causes, index=0, task="task", status="explained", **fields):
+    """A prompt whose margin of 3.1 for " Mary" over " John" has these causes."""
+    usual = {
+        "margin": 3.1,
+        "threshold": 0.0,
+        "ablated_margin": -2.9,
+        "outcome": "answer",
+        "prompt": f"prompt {index}",
+        "answers": [" Mary"],
+        "foils": [" John"],
+    }
+    return Verdict(task=task, index=index, status=status, causes=list(causes), **usual | fields)
+
+
+def run_of(verdicts, **settings):
+    """One task's verdicts, numbered in order."""
+    numbered = [each.model_copy(update={"index": index}) for index, each in enumerate(verdicts)]
+    return Run(run_info({numbered[0].task: len(numbered)}, **settings), numbered)
+
+
+def store(run, folder):
+    """Write the verdicts, without the table and the report."""
+    with RunWriter(folder, run.info) as writer:
+        for each in run.verdicts[writer.done :]:
+            writer.append(each)
+    return folder

@@ -1,0 +1,248 @@
+import errno
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from causal.errors import InputError
+from reports.records import ModelInfo, Verdict
+from reports.run import Run, load_run
+from reports.store import RunWriter, default_folder
+from tests.reports.synthetic import cause, run_info, run_of, store, synthetic_run, toy_run, verdict
+
+RUN = synthetic_run(3, tasks=("ioi", "sva"))
+SMALL = run_of([verdict(cause("L9H9"), prompt="é\n"), verdict(), verdict()])
+
+
+def contents(folder):
+    return {path.name: (path.read_bytes(), path.stat().st_mtime_ns) for path in folder.iterdir()}
+
+
+def lines(folder):
+    return (folder / "verdicts.jsonl").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "run", [RUN, toy_run(), synthetic_run(2, granularity="position", circuit=["L9H9"])]
+)
+def test_a_finished_run_loads_as_it_was_written(run, tmp_path):
+    with RunWriter(store(run, tmp_path), run.info) as writer:
+        finished = writer.finish()
+
+    assert finished == load_run(tmp_path) == Run(run.info, run.verdicts, tmp_path)
+    written = {path.name for path in tmp_path.iterdir()} - {".lock"}
+    assert written == {"run.json", "verdicts.jsonl", "components.csv", "report.html"}
+
+
+def test_lines_keep_the_documented_keys_and_omit_other_defaults(tmp_path):
+    bare = Verdict(task="task", index=0, status="unusable", reason="too long")
+    store(run_of([bare, verdict(cause("L9H9"))]), tmp_path)
+
+    unusable, explained = map(json.loads, lines(tmp_path).splitlines())
+
+    assert set(unusable) == {
+        *("task", "index", "status", "reason", "margin", "threshold", "evaluations", "effects"),
+        *("causes", "prompt", "counterfactual", "answers", "foils", "tokens"),
+        *("counterfactual_margin", "ablated_margin"),
+    }
+    assert explained["causes"] == [
+        {"variables": ["L9H9"], "witness": {}, "margin": -0.4, "minimality": "proved"}
+        | dict.fromkeys(["relevance", "routes", "score"])
+    ]
+
+
+def test_any_text_and_any_covariate_stay_on_one_readable_line(tmp_path):
+    text = "a\u2028b\x85c\r\n\x0c😀"
+    covariates = {"n": np.int64(3), "path": Path("p"), "cut": "half \ud83d"}
+    store(run_of([verdict(prompt=text, covariates=covariates)]), tmp_path)
+
+    (loaded,) = load_run(tmp_path).verdicts
+
+    assert len(lines(tmp_path).decode().splitlines()) == 1
+    assert (loaded.prompt, loaded.covariates) == (text, {"n": 3, "path": "p", "cut": "half ?"})
+
+
+def test_a_kill_at_any_byte_resumes_to_the_unbroken_run(tmp_path):
+    whole = lines(store(SMALL, tmp_path))
+    ends = [place for place, byte in enumerate(whole) if byte == ord("\n")]
+    cuts = {*range(0, len(whole), 29), *(end + step for end in ends for step in (-1, 0, 1))}
+
+    for cut in cuts | {whole.index("é".encode()) + 1}:
+        (tmp_path / "verdicts.jsonl").write_bytes(whole[:cut])
+        stored = sum(end <= cut for end in ends)
+        assert load_run(tmp_path).verdicts == SMALL.verdicts[:stored]
+        assert lines(store(SMALL, tmp_path)) == whole
+
+
+def test_zeros_left_by_a_power_cut_are_dropped(tmp_path):
+    whole = lines(store(SMALL, tmp_path))
+    (tmp_path / "verdicts.jsonl").write_bytes(whole[:-100] + bytes(4096))
+
+    assert lines(store(SMALL, tmp_path)) == whole
+
+
+def test_a_full_disk_says_what_is_kept_and_resumes(tmp_path):
+    resource = pytest.importorskip("resource")
+    whole = lines(store(RUN, tmp_path / "whole"))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (whole.index(b"\n") + 500, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"1 verdict.* same command resumes"):
+            store(RUN, tmp_path / "cut")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    assert not lines(tmp_path / "cut").endswith(b"\n")
+    assert lines(store(RUN, tmp_path / "cut")) == whole
+
+
+def test_a_report_that_fails_half_way_leaves_the_old_one(tmp_path, monkeypatch):
+    def fail(run, path):
+        path.write_text("half")
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    (store(SMALL, tmp_path) / "report.html").write_text("old")
+    monkeypatch.setattr("reports.page.write_report", fail)
+
+    with RunWriter(tmp_path, SMALL.info) as writer, pytest.raises(OSError):
+        writer.finish()
+
+    assert (tmp_path / "report.html").read_text() == "old"
+    assert not list(tmp_path.glob(".partial*"))
+
+
+def test_a_second_command_is_refused_until_the_first_is_killed(tmp_path):
+    script = (
+        "import sys; from reports.store import RunWriter; from reports.run import load_run\n"
+        "with RunWriter(sys.argv[1], load_run(sys.argv[1]).info): print(flush=True); input()"
+    )
+    store(Run(SMALL.info, SMALL.verdicts[:1]), tmp_path)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script, tmp_path], **pipes) as first:
+        first.stdout.readline()
+        with pytest.raises(InputError, match="another command is writing"):
+            store(SMALL, tmp_path)
+        assert len(load_run(tmp_path).verdicts) == 1
+        first.kill()
+
+    assert load_run(store(SMALL, tmp_path)).verdicts == SMALL.verdicts
+
+
+CHANGES = [
+    ({"settings": RUN.info.settings | {"seed": 1}}, "seed is 0 there and 1 here"),
+    ({"model": ModelInfo(name="other")}, "model.name is 'synthetic' there and 'other' here"),
+    ({"model": RUN.info.model.model_copy(update={"fingerprint": "f"})}, "weights"),
+    ({"inputs_digest": "2"}, "the prompts have changed"),
+    ({"tasks": {"sva": 3, "ioi": 3}}, "tasks is"),
+]
+
+
+@pytest.mark.parametrize(("change", "message"), CHANGES)
+def test_another_run_is_refused_and_left_untouched(change, message, tmp_path):
+    (store(RUN, tmp_path) / ".lock").unlink(missing_ok=True)
+    before = contents(tmp_path)
+    other = RUN.info.model_copy(update=change)
+
+    with pytest.raises(InputError, match=message):
+        store(Run(other, []), tmp_path)
+
+    assert contents(tmp_path) == before
+    assert default_folder(other) != default_folder(RUN.info)
+
+
+def test_another_environment_resumes(tmp_path):
+    settings = dict(reversed(RUN.info.settings.items())) | {"tasks": ("ioi", "sva")}
+    moved = RUN.info.model_copy(update={"environment": {"device": "cuda"}, "settings": settings})
+
+    with RunWriter(store(RUN, tmp_path), moved) as writer:
+        assert writer.done == 6
+    assert default_folder(moved) == default_folder(RUN.info)
+
+
+@pytest.mark.parametrize("name", ["run.json", "verdicts.jsonl", "components.csv", "report.html"])
+def test_someone_elses_file_is_never_overwritten(name, tmp_path):
+    (tmp_path / name).write_text('{"mine": 1}')
+    before = contents(tmp_path)
+
+    with pytest.raises(InputError, match=name):
+        store(RUN, tmp_path)
+
+    assert contents(tmp_path) == before
+
+
+def test_unrelated_files_may_share_the_folder_but_a_file_is_no_folder(tmp_path):
+    (tmp_path / "prompts.csv").write_text("mine")
+
+    assert load_run(store(SMALL, tmp_path)).finished
+    with pytest.raises(InputError, match="is a file"):
+        store(SMALL, tmp_path / "prompts.csv")
+    assert (tmp_path / "prompts.csv").read_text() == "mine"
+
+
+def test_a_gap_is_neither_written_nor_resumed(tmp_path):
+    with pytest.raises(ValueError, match="does not follow"):
+        store(Run(SMALL.info, SMALL.verdicts[1:]), tmp_path)
+    first, _, third = lines(store(SMALL, tmp_path)).splitlines(keepends=True)
+    (tmp_path / "verdicts.jsonl").write_bytes(first + third)
+
+    with pytest.raises(InputError, match="cannot be resumed"):
+        store(SMALL, tmp_path)
+
+
+def test_the_default_folder_is_readable_and_stays_under_runs():
+    folder = default_folder(run_info({"ioi": 1, "../My Prompts.csv": 1}, "EleutherAI/pythia-160m"))
+
+    assert folder.parent == Path("runs")
+    assert folder.name[:-9] == "pythia-160m-ioi-my-prompts"
+
+
+def test_an_unfinished_run_opens_says_so_and_is_not_changed(tmp_path):
+    whole = lines(store(RUN, tmp_path))
+    (tmp_path / "verdicts.jsonl").write_bytes(whole[: whole.index(b"\n") + 9])
+    before = contents(tmp_path)
+
+    run = load_run(str(tmp_path))
+
+    assert "unfinished, 1 of 6" in repr(run)
+    assert run.by_task["sva"] == []
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("run.json", lambda text: text[:50], "is not JSON"),
+        ("run.json", lambda text: text.replace('"format": 1', '"format": 2'), "format 2.*upgrade"),
+        ("run.json", lambda text: text.replace('"model"', '"m"'), "damaged: model"),
+        ("verdicts.jsonl", lambda text: "{\n" + text, "line 1 is damaged"),
+        ("verdicts.jsonl", lambda text: text + "{}\n", "line 4 is damaged: task"),
+        ("verdicts.jsonl", lambda text: text + text, "line 4.*stored twice"),
+        ("verdicts.jsonl", lambda text: text.replace(':"task"', ':"t"'), "no input 0 of task 't'"),
+    ],
+)
+def test_damage_is_named_with_its_place(name, damage, message, tmp_path):
+    path = store(SMALL, tmp_path) / name
+    path.write_text(damage(path.read_text("utf-8")), "utf-8")
+
+    with pytest.raises(InputError, match=message):
+        load_run(tmp_path)
+
+
+def test_a_wrong_path_is_named(tmp_path):
+    store(SMALL, tmp_path / "inner")
+
+    with pytest.raises(InputError, match="does not exist"):
+        load_run(tmp_path / "missing")
+    with pytest.raises(InputError, match=r"Runs inside it: .*inner"):
+        load_run(tmp_path)
+
+
+def test_lines_saved_by_a_windows_editor_load_the_same(tmp_path):
+    whole = lines(store(SMALL, tmp_path))
+    (tmp_path / "verdicts.jsonl").write_bytes(b"\xef\xbb\xbf" + whole.replace(b"\n", b"\r\n\r\n"))
+
+    assert load_run(tmp_path).verdicts == SMALL.verdicts

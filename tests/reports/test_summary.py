@@ -1,0 +1,131 @@
+import io
+import json
+import re
+
+import pytest
+from rich.console import Console
+
+from reports.findings import circuit_summary, findings
+from reports.records import CircuitTest
+from reports.run import Run
+from reports.summary import print_summary, summary_json
+from tests.reports.synthetic import cause, run_of, synthetic_run, toy_run, verdict
+
+RUN = synthetic_run(32, tasks=("ioi", "sva"), circuit=["L9H9", "L5H5"])
+
+
+def printed(run, width=80):
+    console = Console(file=io.StringIO(), width=width, color_system=None)
+    print_summary(run, console)
+    return console.file.getvalue()
+
+
+def words(run):
+    return " ".join(printed(run).split())
+
+
+def test_the_summary_accounts_for_every_prompt_within_eighty_columns():
+    text = words(RUN)
+
+    for task in ("ioi", "sva"):
+        assert f"{task}: 28 of 32 prompts explained. 1 input_only" in text
+    assert "2 outcome_absent" in text
+    assert "1 × the prompt has 15 tokens and the counterfactual 17" in text
+    assert max(map(len, printed(RUN).splitlines())) <= 80
+
+
+def test_later_causes_lead_and_layer_zero_is_told_apart():
+    run = run_of([verdict(cause("MLP0", score=9.0), cause("L9H9", witness=["L10H7"]))])
+
+    text = words(run)
+
+    assert "L9H9 100% - 100% - constitutive, mostly masked" in text
+    assert text.index("L9H9") < text.index("MLP0")
+    assert "L9H9 is a cause" in text
+    assert "MLP0 is a cause" not in text
+    assert "L10H7 on 100%" in text
+
+
+@pytest.mark.parametrize(
+    ("ablation", "phrase"),
+    [("counterfactual", "on the counterfactual prompt"), ("mean", "its mean"), ("zero", "zero")],
+)
+def test_the_direction_of_patching_is_stated(ablation, phrase):
+    run = run_of([verdict(cause("L9H9"))], ablation=ablation)
+
+    assert re.search(f"prompt is the actual one. Ablating [^.]*{phrase}", words(run))
+    assert phrase in summary_json(run)["setup"]
+
+
+def test_mixed_outcomes_are_each_named():
+    run = run_of([verdict(cause("L9H9"), outcome=each) for each in ("effect", "prediction")])
+
+    assert "'effect' (1 prompt): ablating a cause makes the model lose over half" in words(run)
+    assert "'prediction' (1 prompt)" in words(run)
+
+
+def test_notes_appear_only_when_they_apply():
+    run = run_of([verdict(cause("L9H9"), budget_exhausted=True, engine="hooks")] * 3)
+
+    text = words(Run(run.info, run.verdicts[:2]))
+
+    assert "Note:" not in words(RUN)
+    for note in ("unfinished: 2 of 3", "budget ran out on 2 prompts", "Plain hooks ran 2 prompts"):
+        assert note in text
+
+
+def test_the_circuit_test_names_what_lies_outside():
+    causes = (
+        cause("L9H9@4"),
+        cause("L9H9@4", "L8H6@4", "L5H5@2"),
+        cause("L7H3@4", "MLP8@4", marginal=("MLP8@4",)),
+    )
+    outside = [each.variables for each in causes[1:]]
+    prompts = [
+        verdict(
+            *causes,
+            tokens=list("abcde"),
+            positions={"S2": 2, "END": 4},
+            circuit=CircuitTest(suffices=suffices, margin=0, holds_cause=True, outside=outside),
+        )
+        for suffices in (True, False)
+    ]
+    run = run_of(prompts, granularity="position", circuit=["L9H9@-1", "L5H5@S2", "L7H3"])
+
+    assert circuit_summary(run, "task").outside == {"L8H6@END": 2}
+    assert "suffices on 1 of 2 prompts" in words(run)
+
+
+def test_users_text_stays_text_in_the_terminal():
+    text = "=[bold]x[/nope] :smile: </script>\x1b[2J\x07\u202e\r\n"
+    shown = r"=[bold]x[/nope] :smile: </script>\x1b[2J\x07\u202e\r\n"
+    prompts = [
+        verdict(cause("L9H9"), task=text, prompt=text, answers=[text]),
+        verdict(task=text, status="unusable", reason=text),
+    ]
+
+    output = printed(run_of(prompts, model=text), width=300)
+
+    assert output.count(shown) == 5
+    assert output.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize(
+    ("run", "coverage"),
+    [
+        (RUN, "28 of 32 prompts"),
+        (toy_run(), "7 of 16 worlds"),
+        (run_of([verdict(status="no_contrast")]), "0 of 1 prompt"),
+    ],
+)
+def test_the_json_and_the_terminal_agree(run, coverage):
+    task = next(iter(run.by_task))
+
+    told = json.loads(json.dumps(summary_json(run), allow_nan=False))["tasks"][task]
+
+    assert coverage in words(run)
+    assert findings(run, task)[0].startswith(coverage)
+    assert coverage.startswith(f"{told['explained']} of {told['inputs']}")
+    assert sum(len(each["indices"]) for each in told["unexplained"]) == (
+        told["inputs"] - told["explained"]
+    )
