@@ -60,6 +60,10 @@ class Domain:
             return codes
         return np.arange(self.copies * codes.min(), self.copies * codes.max() + 1)
 
+    def label(self, name: str) -> str:
+        """How an expression refers to it."""
+        return f"count({name})" if self.copies else name
+
     def value(self, coded: int) -> Value:
         return coded if coded <= LARGEST else self.values[self.codes.tolist().index(coded)]
 

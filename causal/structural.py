@@ -43,6 +43,8 @@ class StructuralModel:
     facts
         The known values: those given, and those of equations whose parents are all known.
         Every member of a family has the family's value.
+    unproved
+        The equations with too many settings to check against their domains in advance.
     """
 
     def __init__(self, inputs: Mapping[str, Any], **sections: Any) -> None:
@@ -58,7 +60,7 @@ class StructuralModel:
         }
         self.equations = {name: equations[name] for name in _causal_order(equations)}
         self.domains = {name: domains[name] for name in [*self.priors, *self.equations]}
-        self._unproved = {name for name in equations if not self._stays_in_domain(name)}
+        self.unproved = {name for name in equations if not self._stays_in_domain(name)}
         self.facts = self._facts(file)
         self._outcome = self.condition(file.outcome, "outcome") if file.outcome else None
 
@@ -124,7 +126,7 @@ class StructuralModel:
 
     def checked(self, name: str, codes: Codes) -> Codes:
         """Results of an equation. One too wide to check when loaded is checked as it is used."""
-        if name in self._unproved:
+        if name in self.unproved:
             strays = np.asarray(codes)[~np.isin(codes, self.domains[name].codes)]
             if strays.size:
                 raise InputError(f"equations.{name}: {self._stray(name, int(strays[0]))}")
@@ -151,8 +153,7 @@ class StructuralModel:
             for parent in reversed(equation.names):
                 axis = self.domains[parent]
                 cell, index = divmod(cell, len(axis.codes))
-                label = f"count({parent})" if axis.copies else parent
-                setting.append(f"{label} = {axis.value(int(axis.codes[index]))!r}")
+                setting.append(f"{axis.label(parent)} = {axis.value(int(axis.codes[index]))!r}")
             when = f", and the equation gives it when {', '.join(reversed(setting))}"
             raise InputError(f"equations.{name}: {problem}{when if setting else ''}")
         return True

@@ -1,0 +1,38 @@
+"""Components of a system that fail at random: a failed one is set to its other value."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from causal.errors import InputError, unknown
+from causal.system import FREE, Batch, System
+
+MOST_SAMPLES = 2**18
+
+
+def check_sampling(rate: float, samples: int, seed: int) -> None:
+    if not 0 < rate < 1:
+        raise InputError(f"the failure rate lies strictly between 0 and 1, not {rate}")
+    if not 1 <= samples <= MOST_SAMPLES:
+        raise InputError(f"the number of samples is from 1 to {MOST_SAMPLES:,}, not {samples:,}")
+    if seed < 0:
+        raise InputError(f"the seed is 0 or more, not {seed}")
+
+
+def columns_of(system: System, names: Sequence[str]) -> list[int]:
+    columns = {variable.name: column for column, variable in enumerate(system.variables)}
+    for name in names:
+        if name not in columns:
+            raise unknown("component", name, columns)
+        if (values := len(system.variables[columns[name]].values)) != 2:
+            raise InputError(f"{name} has {values} values, and a component that can fail has two")
+    return [columns[name] for name in names]
+
+
+def failure_batch(system: System, columns: Sequence[int], failed: NDArray[np.bool_]) -> Batch:
+    """`failed` is [row, one of `columns`]."""
+    batch = np.full((len(failed), len(system.variables)), FREE, dtype=np.int16)
+    other = [1 - system.variables[column].actual for column in columns]
+    batch[:, columns] = np.where(failed, other, FREE)
+    return batch

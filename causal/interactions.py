@@ -1,0 +1,141 @@
+"""Explaining away among components: which pairs stand in for each other, and which go together.
+
+Components are ablated independently, so any dependence between two of them among the ablations
+that the outcome survives comes from how they act on it together.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import hypergeom
+
+from causal.errors import InputError
+from causal.failures import check_sampling, columns_of, failure_batch
+from causal.system import Floats, System
+
+ABLATION_RATE = 0.25
+SAMPLES = 4096
+ALPHA = 0.05
+MOST_COMPONENTS = 256
+ROUNDING = 1e-9
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """Among the ablations that the outcome survives, how often `first` is intact."""
+
+    first: str
+    second: str
+    kind: Literal["redundant", "synergistic"]
+    before: float
+    after: float
+    """The same, where `second` is intact."""
+    without: float
+    """The same, where `second` is ablated."""
+    p_value: float | None
+    """Adjusted for all the pairs. None when every ablation was evaluated."""
+
+
+@dataclass(frozen=True, slots=True)
+class Interactions:
+    pairs: list[Pair]
+    """The strongest first. A pair that is left out may still interact, too weakly to be seen."""
+    components: tuple[str, ...]
+    necessary: tuple[str, ...]
+    """Intact in every ablation that the outcome survived, so nothing can explain them away."""
+    survival: float
+    evaluations: int
+    exact: bool
+
+
+def interactions(
+    system: System,
+    components: Iterable[str],
+    *,
+    rate: float = ABLATION_RATE,
+    samples: int = SAMPLES,
+    seed: int = 0,
+    alpha: float = ALPHA,
+) -> Interactions:
+    """Ablate each of `components` at `rate`, and find the dependent pairs where the outcome holds.
+
+    If there are no more than `samples` ablations, all are evaluated. Otherwise each pair gets
+    Fisher's exact test, and Holm's correction keeps the chance of any false pair below `alpha`.
+    """
+    check_sampling(rate, samples, seed)
+    if not 0 < alpha < 1:
+        raise InputError(f"alpha lies strictly between 0 and 1, not {alpha}")
+    columns = sorted(set(columns_of(system, list(components))))
+    names, size = tuple(system.variables[column].name for column in columns), len(columns)
+    if not 2 <= size <= MOST_COMPONENTS:
+        raise InputError(f"pairs need from 2 to {MOST_COMPONENTS} components, and there are {size}")
+    exact = 2**size <= samples
+    if exact:
+        ablated = (np.arange(2**size)[:, None] >> np.arange(size)) % 2 == 1
+        weights = np.where(ablated, rate, 1 - rate).prod(axis=1)
+    else:
+        drawn = np.random.default_rng(seed).random((samples, size)) < rate
+        ablated, weights = np.unique(drawn, axis=0, return_counts=True)
+    survived = system.margins(failure_batch(system, columns, ablated)) > system.threshold
+    if not survived.any():
+        raise InputError(
+            "the outcome survived no ablation: lower the rate, or name fewer components"
+        )
+    tables = _tables(ablated[survived], weights[survived])
+    return Interactions(
+        _pairs(names, tables, None if exact else alpha),
+        names,
+        tuple(name for name, hit in zip(names, ablated[survived].T, strict=True) if not hit.any()),
+        float(weights[survived].sum() / weights.sum()),
+        len(ablated),
+        exact,
+    )
+
+
+def _tables(ablated: NDArray[np.bool_], weights: Floats) -> Floats:
+    """[first, second, whether the first is intact, whether the second is]."""
+    states = np.stack([ablated, ~ablated]).astype(float)
+    return np.einsum("ari,brj->ijab", states * weights[:, None], states, optimize=True)
+
+
+def _pairs(names: Sequence[str], tables: Floats, alpha: float | None) -> list[Pair]:
+    # A component with one state among the survivors cannot vary with another: there is no test.
+    varying = [i for i in range(len(names)) if tables[i, i].diagonal().all()]
+    tested = list(combinations(varying, 2))
+    p_values: Sequence[float | None] = [None] * len(tested)
+    if alpha is not None and tested:
+        p_values = _holm(_fisher(np.array([tables[pair] for pair in tested]))).tolist()
+    found = []
+    for (i, j), p_value in zip(tested, p_values, strict=True):
+        table = tables[i, j]
+        agree, differ = table[0, 0] * table[1, 1], table[0, 1] * table[1, 0]
+        if abs(agree - differ) <= ROUNDING * (agree + differ) or (p_value or 0) > (alpha or 0):
+            continue
+        without, after = (table[1] / table.sum(axis=0)).tolist()
+        before = float(table[1].sum() / table.sum())
+        kind: Literal["redundant", "synergistic"] = "redundant" if differ > agree else "synergistic"
+        correlation = (agree - differ) / np.sqrt(
+            table.sum(axis=0).prod() * table.sum(axis=1).prod()
+        )
+        pair = Pair(names[i], names[j], kind, before, after, without, p_value)
+        found.append((abs(correlation), pair))
+    return [pair for _, pair in sorted(found, key=lambda entry: -entry[0])]
+
+
+def _fisher(tables: Floats) -> Floats:
+    """Two-sided p-values for 2 x 2 tables of counts: twice the smaller tail."""
+    counts = tables.round().astype(int)
+    margins = counts.sum(axis=(1, 2)), counts[:, 0].sum(axis=1), counts[:, :, 0].sum(axis=1)
+    both = counts[:, 0, 0]
+    return 2 * np.minimum(hypergeom.cdf(both, *margins), hypergeom.sf(both - 1, *margins))
+
+
+def _holm(p_values: Floats) -> Floats:
+    order = np.argsort(p_values)
+    adjusted = np.empty_like(p_values)
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return adjusted.clip(max=1)

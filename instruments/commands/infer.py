@@ -1,0 +1,107 @@
+"""`actual-causation infer`: probability queries, and explaining away."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from causal.errors import InputError
+
+
+def infer(
+    source: str,
+    /,
+    *,
+    query: str | None = None,
+    given: str | None = None,
+    causes: tuple[str, str] | None = None,
+    components: list[str] | None = None,
+    index: int | None = None,
+    task: str | None = None,
+    rate: float | None = None,
+    samples: int | None = None,
+    seed: int | None = None,
+    alpha: float | None = None,
+    device: str | None = None,
+    as_json: Annotated[bool, Parameter(name="--json")] = False,
+) -> None:
+    """Answer a probability query, and test for explaining away.
+
+    Parameters
+    ----------
+    source
+        A model file, the name of a story, a joint table (.csv or .tsv), or a run folder.
+    query
+        The statement whose probability is wanted.
+    given
+        The evidence. With --causes, their common effect.
+    causes
+        Two statements. Does the second explain the first away?
+    components
+        For a run: what to ablate. By default, the prompt's causes and compensators.
+    index
+        For a run: which prompt, counting from 0.
+    task
+        For a run: which task the prompt belongs to.
+    rate
+        For a run: how often each component is ablated. The default is 0.25.
+    samples
+        For a run: how many random ablations to evaluate. The default is 4096.
+    seed
+        For a run: the seed of the ablations. The default is 0.
+    alpha
+        For a run: the chance of reporting any false pair. The default is 0.05.
+    device
+        For a run: where to load the transformer.
+    as_json
+        Print one JSON object.
+    """
+    from instruments.commands import _probability_text as text
+    from instruments.commands._prompts import chosen, prompt_of, refuse_run_options
+
+    sampling = chosen(rate=rate, samples=samples, seed=seed, alpha=alpha)
+    if Path(source).is_dir():
+        for name in chosen(query=query, given=given, causes=causes):
+            raise InputError(f"--{name} is for a model or a table. On a run, use --components")
+        from causal.interactions import interactions
+        from causal.roles import roles
+
+        verdict, system = prompt_of(source, index, task, device)
+        played = roles([*verdict.causes, *verdict.beyond_bound])
+        involved = [name for name in played if played[name] != {"marginal"}]
+        if not components and len(involved) < 2:
+            raise InputError(
+                f"prompt {verdict.index} ({verdict.status}) has fewer than two causes and "
+                "compensators. Choose another with --index, or name some with --components"
+            )
+        found = interactions(system, components or involved, **sampling)
+        record, words = asdict(found), text.prompt(verdict) + text.pairs(found)
+    else:
+        refuse_run_options(
+            source, components=components, index=index, task=task, device=device, **sampling
+        )
+        record, words = _exact(source, query, given, causes)
+    print(json.dumps(record) if as_json else words)
+
+
+def _exact(
+    source: str, query: str | None, given: str | None, causes: tuple[str, str] | None
+) -> tuple[dict[str, Any], str]:
+    from causal import inference
+    from instruments.commands import _probability_text as text
+    from instruments.commands._models import load_model
+    from instruments.joint_table import SUFFIXES, read_joint_table
+
+    is_table = Path(source).suffix.lower() in SUFFIXES
+    distribution = read_joint_table(source) if is_table else load_model(source)
+    if query is not None and causes is None:
+        probability = inference.infer(distribution, query, given)
+        return {"probability": probability}, text.query(query, [given], probability)
+    if causes is None or query is not None:
+        raise InputError("give either --query or --causes")
+    if given is None:
+        raise InputError("--causes needs their common effect, as --given")
+    found = inference.intercausal(distribution, *causes, given)
+    return asdict(found), text.intercausal(found, *causes, given)

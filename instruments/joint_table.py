@@ -1,0 +1,53 @@
+"""A joint distribution from a CSV or TSV file, with its probabilities in the column `P`."""
+
+import re
+from pathlib import Path
+
+from causal.errors import InputError
+from causal.inference import JointTable
+from causal.system import Value
+from tasks.table import Row, read_table
+
+SUFFIXES = (".csv", ".tsv", ".txt")
+PROBABILITY = "P"
+TRUTHS = {"false": 0, "true": 1}
+_NUMERIC = re.compile(r"[+\N{MINUS SIGN}-]?\d[\d.,]*")
+
+
+def read_joint_table(path: str | Path) -> JointTable:
+    """Each other column is a variable. A space in its name is an underscore in expressions."""
+    table = read_table(path, required=[PROBABILITY])
+    names = [name for name in table.columns if name != PROBABILITY]
+    columns = {"_".join(name.split()): _column(table.rows, name) for name in names}
+    if not names or len(columns) < len(names):
+        raise InputError(f"{path}: each variable needs a column of its own, beside {PROBABILITY}")
+    try:
+        return JointTable(columns, [row.probability(PROBABILITY) for row in table.rows])
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _column(rows: list[Row], name: str) -> list[Value]:
+    """A value spelled in two ways would silently be two values, so that is refused."""
+    values: dict[str, Value] = {}
+    spellings: dict[str, str] = {}
+    for row in rows:
+        if (text := row[name]) in values:
+            continue
+        value = values[text] = _value(row, name)
+        where, first = f"{row.place}: {text!r} in column {name!r}", rows[0][name]
+        if type(value) is not type(values[first]):
+            raise InputError(f"{where} follows {first!r}: a column holds integers or words")
+        if isinstance(value, str) and spellings.setdefault(value.casefold(), value) != value:
+            raise InputError(f"{where} is also spelled {spellings[value.casefold()]!r}")
+    return [values[row[name]] for row in rows]
+
+
+def _value(row: Row, name: str) -> Value:
+    text = row[name]
+    if text and not _NUMERIC.fullmatch(text):
+        return TRUTHS.get(text.casefold(), text)
+    number = row.number(name)
+    if not number.is_integer() or abs(number) >= 2**53:
+        raise InputError(f"{row.place}: {text!r} in column {name!r} is not an integer below 2**53")
+    return int(number)
