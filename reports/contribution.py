@@ -29,7 +29,7 @@ Pattern = Literal[
 ]
 IDLE_SHARE = 0.25
 """Where it is no cause, a component is idle if its effect is at most this share of its usual."""
-LEAST_CAUSE_SHARE = 0.05
+SELDOM = 0.05
 QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
 
 
@@ -95,7 +95,7 @@ def _contribution(site: str, rows: Floats, marginal: float) -> Contribution:
         pattern = "decisive on all"
     elif cause.mean() < RARE_SHARE and quantiles[2] < -marginal:
         pattern = "opposing"
-    elif cause.mean() < LEAST_CAUSE_SHARE and quantiles[-1] <= marginal:
+    elif cause.mean() < RARE_SHARE and np.mean((alone > 0) | (effects > marginal)) < SELDOM:
         pattern = "negligible"
     elif idle.mean() < RARE_SHARE:
         pattern = "decisive on most" if alone.mean() > 0.5 else "moderate on all"

@@ -104,6 +104,7 @@ def findings(run: Run, task: str) -> list[str]:
     sentences = [
         f"{coverage_sentence(run, task)} {outcome_sentence(run, task)}".strip(),
         *reading_sentences(run, task),
+        witness_sentence(run, task),
         layer_zero_sentence(run, task),
         sparsity_sentence(run, task),
         circuit_sentence(circuit_summary(run, task)),
@@ -112,9 +113,8 @@ def findings(run: Run, task: str) -> list[str]:
 
 
 def reading_sentences(run: Run, task: str) -> list[str]:
-    """Who is constitutive, context-dependent and masked past layer 0, and who compensates."""
-    rows = run.rows_by_task[task]
-    later = [row for row in leading(rows) if layer_of(row.component) != 0]
+    """Who is constitutive, context-dependent and masked past layer 0."""
+    later = [row for row in leading(run.rows_by_task[task]) if layer_of(row.component) != 0]
     inputs = f"explained {input_noun(run)}s"
     sentences = []
     if always := [row for row in later if row.reading == "constitutive"]:
@@ -139,15 +139,13 @@ def reading_sentences(run: Run, task: str) -> list[str]:
             f"{percent(most.but_for + most.masked)} of {inputs}, but plain patching, with no "
             f"witness, shows it on {percent(most.but_for)}."
         )
-    witnesses = sorted(rows, key=lambda row: -row.compensator)[:3]
-    if named := [
-        f"{row.component} ({percent(row.compensator)})"
-        for row in witnesses
-        if row.compensator >= RARE_SHARE
-    ]:
-        verb = agreeing(named, "witness is", "witnesses are")
-        sentences.append(f"The commonest {verb} {listed(named)}.")
     return sentences
+
+
+def witness_sentence(run: Run, task: str) -> str:
+    rows = sorted(run.rows_by_task[task], key=lambda row: -row.compensator)[:3]
+    named = [f"{row.component} on {percent(row.compensator)}" for row in rows if row.compensator]
+    return f"Most often in a witness: {listed(named)}." if named else ""
 
 
 def _subject(rows: Sequence[ComponentRow]) -> str:
@@ -162,7 +160,7 @@ def layer_zero_sentence(run: Run, task: str) -> str:
     ]
     if not named:
         return ""
-    return f"In layer 0, which acts as part of the embedding: {listed(named, 3)}."
+    return f"Causes in layer 0, which acts as part of the embedding: {listed(named, 3)}."
 
 
 def sparsity_sentence(run: Run, task: str) -> str:

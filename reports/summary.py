@@ -1,7 +1,6 @@
 """The summary that ends a search: for the terminal, and as one JSON object."""
 
 from dataclasses import asdict
-from statistics import median_low
 from typing import Any
 
 from rich.console import Console
@@ -21,16 +20,16 @@ from reports.findings import (
     setup_sentence,
     sparsity_sentence,
     unexplained,
+    witness_sentence,
 )
 from reports.records import Verdict
 from reports.run import Run
 from reports.sentences import cause_sentence, ranked_causes
-from reports.sites import all_causes, explained, kind_of, layer_of, profile
+from reports.sites import all_causes, explained, kind_of, layer_of
 from reports.terminal import literal, print_table, say
-from reports.wording import counted, listed, percent, quoted
+from reports.wording import counted, percent, quoted
 
 MOST_ROWS = 10
-MOST_WITNESSES = 4
 MOST_REASONS = 2
 MOST_PROMPT_CHARACTERS = 150
 HEADERS = ("component", "cause", "but-for", "masked", "joint", "reading")
@@ -54,7 +53,7 @@ def print_summary(run: Run, console: Console) -> None:
         say(console, LEGEND.format(noun=input_noun(run)), "dim")
     for note in notes(run):
         say(console, note, "yellow", lead="Note: ")
-    if run.folder:
+    if run.folder and (run.folder / REPORT).exists():
         console.print(literal(f"Report: {run.folder / REPORT}"), soft_wrap=True)
 
 
@@ -70,18 +69,17 @@ def summary_json(run: Run) -> dict[str, Any]:
 
 
 def example(verdicts: list[Verdict]) -> Verdict | None:
-    """An explained input with the median number of components in its causes."""
-    inputs = explained(verdicts)
-    sizes = [len(profile(verdict)) for verdict in inputs]
-    return inputs[sizes.index(median_low(sizes))] if inputs else None
+    """The explained input with the median margin: near the threshold, anything is a cause."""
+    inputs = sorted(explained(verdicts), key=lambda verdict: verdict.margin or 0.0)
+    return inputs[len(inputs) // 2] if inputs else None
 
 
 def example_causes(verdict: Verdict) -> list[Cause]:
-    """The best cause of each kind: but-for, masked and joint. Layer 0 only if there is no other."""
+    """The best but-for, masked and joint cause: past layer 0 and not marginal, if any is."""
     ranked = ranked_causes(verdict)
     later = [cause for cause in ranked if any(layer_of(name) != 0 for name in cause.variables)]
     best: dict[str, Cause] = {}
-    for cause in later or ranked:
+    for cause in [cause for cause in later if not cause.marginal] or later or ranked:
         best.setdefault(kind_of(cause), cause)
     return list(best.values())
 
@@ -102,9 +100,7 @@ def _print_task(run: Run, task: str, console: Console) -> None:
         if len(later) > MOST_ROWS:
             say(console, f"and {len(later) - MOST_ROWS:,} more", "dim")
         console.print()
-    witnesses = sorted((row for row in rows if row.compensator), key=lambda row: -row.compensator)
-    named = [f"{row.component} on {percent(row.compensator)}" for row in witnesses]
-    say(console, f"In a witness: {listed(named, MOST_WITNESSES)}." if named else "")
+    say(console, witness_sentence(run, task))
     say(console, layer_zero_sentence(run, task))
     say(console, sparsity_sentence(run, task))
     say(console, circuit_sentence(circuit_summary(run, task)))
