@@ -87,20 +87,23 @@ class RelevanceGraph:
 
     def _walk(self, flow: _Flow, start: str) -> list[str]:
         """A residual path from `start` to the output, depth first; empty if there is none."""
-        residual, output = flow.residual, self.output
-        seen = {start, *flow.spent}
-        walk = [start]
+        residual, spent, output = flow.residual, flow.spent, self.output
+        seen = {start}
+        walk, untried = [start], [iter(residual[start])]
         while walk:
-            for node in residual[walk[-1]]:
-                if node not in seen:
+            for node in untried[-1]:
+                if node not in spent and node not in seen:
                     walk.append(node)
                     if node == output:
                         return walk
                     seen.add(node)
+                    untried.append(iter(residual[node]))
                     break
             else:
-                walk.pop()
-        flow.spent = seen
+                untried.pop()
+                if spent.issuperset(residual[left := walk.pop()]):
+                    spent.add(left)
+        spent |= seen
         return walk
 
     def _augment(self, flow: _Flow, walk: list[str]) -> None:

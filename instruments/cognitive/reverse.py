@@ -38,7 +38,7 @@ class Hypotheses:
         """[rule, cell]: the least worlds in which a monotone rule holds are its clauses."""
 
     def posteriors(self, worlds: Bools, wins: Bools, mentions: Bools) -> Iterator[Floats]:
-        """[learner, rule], for one group after another. `mentions` is [learner, trial, variable]."""
+        """[learner, rule], group by group. `mentions` is [learner, trial, variable]."""
         settings = self.settings
         bits = 2 ** np.arange(worlds.shape[1])[::-1]
         cells, said = worlds @ bits, mentions @ bits

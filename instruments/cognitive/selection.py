@@ -3,12 +3,10 @@
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
-from causal.cause import Bounds, Findings
 from causal.errors import InputError
-from causal.exhaustive import exhaustive
 from causal.program import Negation, Program
 from causal.routes import rank
-from causal.system import run
+from instruments.cognitive.causes import network_causes
 from instruments.cognitive.network import Network, NetworkSystem
 from instruments.cognitive.pondering import ponder
 from instruments.cognitive.scorers import Judge, Rule, best_first, game, plural_size
@@ -20,7 +18,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 TASK = "worlds"
-MOST_EVALUATIONS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,8 @@ class Selection:
     size: int
     """The most members in a candidate."""
     cause_size: int | None
-    """The bound on causes, where there were too many sets to try without one."""
+    """Where a full search was too costly: causes larger than this may be missing, unless they are
+    candidates."""
     verdict: Verdict
 
     @property
@@ -108,7 +106,7 @@ def judge_world(program: Program, urns: Urns, judge: Judge, size: int) -> Select
     # Causes are facts about the rule, so on a loss too they come from the rule's own network.
     network = Network(program)
     system = NetworkSystem(network, urns.actual)
-    findings, cause_size = _search(system, size)
+    findings, cause_size = network_causes(system, size)
     graph = ponder(network, urns.actual, urns.priors, judge.pondering).graph
     causes = {cause.variables for cause in findings.causes}
     candidates = []
@@ -137,17 +135,3 @@ def judge_world(program: Program, urns: Urns, judge: Judge, size: int) -> Select
         candidates=candidates,
     )
     return Selection(program, urns, judge, size, cause_size, verdict)
-
-
-def _search(system: NetworkSystem, size: int) -> tuple[Findings, int | None]:
-    """Every cause where that is affordable, and otherwise all that a candidate could be."""
-    for bound in (None, size):
-        try:
-            search = exhaustive(system, "modified", Bounds(bound), MOST_EVALUATIONS)
-            return run(search, system), bound
-        except InputError:
-            continue
-    raise InputError(
-        f"finding which sets of up to {size} are actual causes takes more than "
-        f"{MOST_EVALUATIONS:,} evaluations: lower --max-size"
-    )

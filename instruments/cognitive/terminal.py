@@ -58,8 +58,11 @@ def show_selection(selection: "Selection") -> None:
         ],
         MOST_ROWS,
     )
-    if selection.cause_size:
-        print(f"Causes of more than {selection.cause_size} were too costly to search for.")
+    if (bound := selection.cause_size) is not None:
+        missing = f"causes of more than {counted(bound, 'member')}" if bound else "other causes"
+        print(
+            f"A full search was too costly. Every candidate is settled; {missing} may be missing."
+        )
     meanings = [f"{name} is {body}" for name, body in selection.settings()["hidden"].items()]
     print(", ".join(meanings[:MOST_ROWS]) + (", ..." if len(meanings) > MOST_ROWS else "."))
 
