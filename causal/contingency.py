@@ -34,26 +34,33 @@ class Attempt:
 
 
 def modified_witnesses(
-    space: Interventions, sets: Indices, reach: Bits | None = None
+    space: Interventions, sets: Indices, routes: Bits | None = None
 ) -> Search[dict[int, Ending]]:
     """A smallest witness for each row of columns that has one, if no subset of the row has.
 
-    `reach` collects, for each row without a witness, the columns that it was seen to disturb.
+    `routes` limits each row's witness to the columns that it marks.
     """
     owner, settings = space.assignments(sets, all_moved=True)
     # Freezing a member's bottleneck would leave that member idle, and the rest a smaller cause.
     barred = np.bitwise_or.reduce(space.graph.bottlenecks[sets], axis=1) | pack(~space.in_pool)
+    if routes is not None:
+        barred |= ~routes
     bound = space.bounds.witness_size
-    return (yield from _freeze(space, settings, owner, barred, ends, bound, reach))
+    return (yield from _freeze(space, settings, owner, barred, ends, bound))
 
 
-def contingency(space: Interventions, members: Indices, definition: Definition) -> Search[Attempt]:
-    """Look for a smallest witness under `updated` or `original`, where it may take any values."""
+def contingency(
+    space: Interventions, members: Indices, definition: Definition, waiting: int = 1
+) -> Search[Attempt]:
+    """Look for a smallest witness under `updated` or `original`, where it may take any values.
+
+    `waiting` counts the candidates still to try, this one included, which may each cost as much.
+    """
     attempt = Attempt()
     _, alternatives = space.assignments(members[None], all_moved=False)
     alternatives = alternatives[space.moved[alternatives].any(axis=1)]
     failed: set[bytes] = set()
-    for witnesses in _witnesses(space, members, len(alternatives)):
+    for witnesses in _witnesses(space, members, len(alternatives), waiting):
         rows = np.hstack(
             [np.tile(alternatives, (len(witnesses), 1)), witnesses.repeat(len(alternatives), 0)]
         )
@@ -100,7 +107,9 @@ def _in_doubt(system: System, margins: Floats) -> Mask:
     return margins <= system.threshold + system.tolerance
 
 
-def _witnesses(space: Interventions, members: Indices, alternatives: int) -> Iterator[Settings]:
+def _witnesses(
+    space: Interventions, members: Indices, alternatives: int, waiting: int
+) -> Iterator[Settings]:
     """All settings of no other column, then of one, and so on up to the bound."""
     graph, bound = space.graph, space.bounds.witness_size
     # Only a bottleneck of every member is useless: one that idles a single member in AC2(a) is
@@ -114,7 +123,7 @@ def _witnesses(space: Interventions, members: Indices, alternatives: int) -> Ite
         alternatives * (comb(len(usable), size) << size) for size in range(min(largest, 64) + 1)
     ]
     for size in range(largest + 1):
-        space.afford(costs[size], sum(costs[size:]))
+        space.afford(costs[size], max(sum(costs[size:]), waiting * costs[size]))
         sets = np.array(list(combinations(usable, size)), dtype=np.intp)
         _, witnesses = space.assignments(sets, all_moved=False)
         # A frozen column matters only downstream of something that has moved.
@@ -155,7 +164,6 @@ def _freeze(
     barred: Bits,
     ended_by: Callable[[System, Floats], Mask],
     bound: int | None,
-    reach: Bits | None = None,
 ) -> Search[dict[int, Ending]]:
     """For each owner, the fewest columns whose freezing makes one of its settings end the outcome.
 
@@ -175,18 +183,16 @@ def _freeze(
         settings, owner = settings[unsolved[owner]], owner[unsolved[owner]]
 
         room = None if bound is None else bound - (settings.shape[1] - base)
-        if not len(settings) or (room == 0 and reach is None):
+        if not len(settings) or room == 0:
             break
         parents, added, rows, outlook = [], [], 0, 0
         for chunk in space.chunks(len(settings)):
             options = yield from space.disturbed(settings[chunk])
-            if reach is not None:
-                np.bitwise_or.at(reach, owner[chunk], pack(options))
             columns = space.column[settings[chunk]]
             options &= ~space.graph.unpack(barred[owner[chunk]]) & ~_mask(space, columns)
             if settings.shape[1] > base:
                 options &= np.arange(space.graph.size) > columns[:, -1:]
-            parent, column = np.nonzero(options & (room != 0))
+            parent, column = np.nonzero(options)
             parents.append(parent + chunk.start)
             added.append(space.frozen[column])
             rows += len(parent)

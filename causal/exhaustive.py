@@ -1,6 +1,5 @@
 """Every actual cause within the bounds, under any of the three definitions."""
 
-from itertools import combinations
 from math import comb
 from typing import get_args
 
@@ -10,12 +9,15 @@ from causal.backward import trace_back
 from causal.cause import Bounds, Cause, Definition, Effect, Findings
 from causal.contingency import Ending, contingency, modified_witnesses
 from causal.errors import unknown
-from causal.graph import Bits, Indices, Mask
+from causal.graph import Indices
 from causal.interventions import Interventions, spread, subsets_up_to
 from causal.system import Search, System, ends
+from causal.threats import find_threats
 
 FEW_CANDIDATES = 6
 """Up to this many, trying all their subsets is quicker than tracing back from the outcome."""
+CANDIDATE_ROWS = 300
+"""On a discrete system, taking up one candidate costs about as much time as this many rows."""
 
 
 def exhaustive(
@@ -88,9 +90,7 @@ def _with_witness_or_company(
         and (traced := (yield from trace_back(space))) is not None
     ):
         causes = [sorted(cause) for cause in traced if len(cause) <= largest]
-        sets = np.full((len(causes), max(map(len, causes), default=1)), space.graph.size)
-        for row, cause in zip(sets, causes, strict=True):
-            row[: len(cause)] = np.searchsorted(space.columns, cause)
+        sets = space.padded([np.searchsorted(space.columns, cause).tolist() for cause in causes])
         endings = yield from modified_witnesses(space, sets[np.isin(sets[:, 0], singles)])
         return [
             Ending(ending.setting[ending.setting != space.padding], ending.witness, ending.margin)
@@ -105,30 +105,25 @@ def _by_size(
     """Try single variables, then the pairs of those that are no causes, and so on."""
     found: list[Ending] = []
     sets = singles[:, None]
-    reach = None
-    if definition == "modified" and space.discrete and largest > 1:
-        reach = np.zeros_like(space.graph.bottlenecks[singles])
-    meet: Mask | None = None
+    threats = None
+    if definition == "modified" and space.discrete and len(singles):
+        threats = yield from find_threats(space)
     for size in range(1, largest + 1):
-        tried = np.arange(len(sets))
-        if meet is not None:
-            tried = tried[_any_pair(meet, np.searchsorted(singles, sets))]
+        tried, routes = threats.screen(sets) if threats else (np.arange(len(sets)), None)
         space.afford(len(tried), _outlook(space, definition, np.unique(sets), size, len(tried)))
         endings: dict[int, Ending] = {}
         if definition == "modified":
-            endings = yield from modified_witnesses(
-                space, sets[tried], reach if size == 1 else None
-            )
+            endings = yield from modified_witnesses(space, sets[tried], routes)
         else:
+            space.afford(len(sets) * CANDIDATE_ROWS * space.discrete)
             for row, members in enumerate(sets):
-                if passed := (yield from contingency(space, members, definition)).passed:
-                    endings[row] = passed
+                attempt = yield from contingency(space, members, definition, len(sets) - row)
+                if attempt.passed:
+                    endings[row] = attempt.passed
         found += endings.values()
         sets = np.delete(sets, tried[list(endings)], axis=0)
         if size == largest or len(sets) <= size:
             break
-        if size == 1 and reach is not None:
-            meet = _meeting(space, reach)
         sets = _grow(space, definition, sets)
     return found
 
@@ -155,30 +150,6 @@ def _grow(space: Interventions, definition: Definition, sets: Indices) -> Indice
 def _keys(sets: Indices) -> np.ndarray:
     """One value a row, which sorts as the rows do."""
     return np.ascontiguousarray(sets, dtype=">u4").view(f"S{4 * sets.shape[1]}")[:, 0]
-
-
-def _meeting(space: Interventions, reach: Bits) -> Mask:
-    """[single, single]: some variable, or the outcome, reads or is what each of them disturbs.
-
-    Moves that never meet act apart, so together they end the outcome only if one does alone.
-    """
-    disturbed = space.graph.unpack(reach).T
-    reads = [
-        [index, *variable.parents]
-        for index, variable in zip(space.columns.tolist(), space.variables, strict=True)
-    ]
-    meet = np.zeros((len(reach), len(reach)), dtype=bool)
-    for read in [*reads, list(space.system.outcome_parents)]:
-        present = np.flatnonzero(disturbed[np.searchsorted(space.columns, read)].any(axis=0))
-        meet[np.ix_(present, present)] = True
-    return meet
-
-
-def _any_pair(meet: Mask, sets: Indices) -> Mask:
-    found = np.zeros(len(sets), dtype=bool)
-    for first, second in combinations(sets.T, 2):
-        found |= meet[first, second]
-    return found
 
 
 def _largest(space: Interventions, definition: Definition, singles: Indices) -> int:

@@ -1,7 +1,7 @@
 """Interventions as arrays: how the exact searches write them, send them and pay for them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 import numpy as np
@@ -21,7 +21,7 @@ CHUNK_CELLS = 1 << 22
 MOST_CELLS = 10**10
 MOST_ROWS = 3 * 10**7
 TRIAL_SHARE = 0.02
-"""The share of its limit that a search may spend on finding out that pruning makes it feasible."""
+"""The share of the usual limit that a search may spend on finding out that pruning makes it feasible."""
 
 
 def is_discrete(system: System) -> bool:
@@ -62,7 +62,9 @@ class Interventions:
         self.bounds = bounds
         self.discrete = is_discrete(system)
         self.width = len(system.variables)
-        self.limit = max_evaluations or min(MOST_ROWS, MOST_CELLS // self.width)
+        usual = min(MOST_ROWS, MOST_CELLS // self.width)
+        self.limit = max_evaluations or usual
+        self.trial = max(usual * TRIAL_SHARE, 2 * self.width) if self.discrete else 0
         self.spent = 0
 
         relevant = ancestors(system, system.outcome_parents)
@@ -95,6 +97,13 @@ class Interventions:
         atoms = [atom for atom in sorted(setting.tolist()) if atom != self.padding]
         named = [(self.variables[self.column[atom]], self.value[atom]) for atom in atoms]
         return {variable.name: variable.values[value] for variable, value in named}
+
+    def padded(self, sets: Sequence[Sequence[int]]) -> Indices:
+        """Sets of columns of any sizes, as the rows of one array."""
+        rows = np.full((len(sets), max(map(len, sets), default=1)), self.graph.size)
+        for row, columns in zip(rows, sets, strict=True):
+            row[: len(columns)] = columns
+        return rows
 
     def assignments(self, sets: Indices, *, all_moved: bool) -> tuple[Indices, Settings]:
         """Every way to give values to each row of columns, with the row that it came from."""
@@ -140,12 +149,12 @@ class Interventions:
         The outlook cannot foresee what later results will prune. On a discrete system that is
         often nearly everything, so the search first gets a short trial.
         """
-        trial = self.limit * TRIAL_SHARE if self.discrete else 0
         needed = self.spent + max(rows, outlook)
-        if needed > self.limit and self.spent + rows > trial:
+        if needed > self.limit and self.spent + rows > min(self.trial, self.limit):
             count = f"{needed:,}" if needed < 10**15 else f"{Decimal(needed):.1e}"
             flags = "--max-cause-size, --max-witness-size or --components"
+            raised = ", or raise the limit with --max-evaluations" if self.discrete else ""
             raise InputError(
                 f"an exact search could take {count} evaluations, and the limit is "
-                f"{self.limit:,}. Bound it with {flags}"
+                f"{self.limit:,}. Bound it with {flags}{raised}"
             )

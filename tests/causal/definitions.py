@@ -112,15 +112,15 @@ def _table(rng, parents, domains, values):
 
 
 class Opaque:
-    """Hides that a system is discrete, so that it is searched as a network is. Keeps its rows."""
+    """Hides that a system is discrete, so that it is searched as a network is. Keeps its batches."""
 
     def __init__(self, system):
         self.system = system
         self.variables, self.outcome_parents = system.variables, system.outcome_parents
         self.threshold, self.tolerance = system.threshold, system.tolerance
         self.held = system.held
-        self.rows = []
+        self.batches = []
 
     def margins(self, batch):
-        self.rows += batch.tolist()
+        self.batches.append(batch)
         return self.system.margins(batch)

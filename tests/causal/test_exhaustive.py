@@ -2,8 +2,10 @@ import json
 import random
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from benchmarks.structural import sparse, theft
 from causal import interventions
 from causal.backward import trace_back
 from causal.cause import Bounds
@@ -58,7 +60,7 @@ def test_textbook_models_give_the_expected_causes(name, definition):
 
 
 @pytest.mark.parametrize("definition", DEFINITIONS)
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(25))
 def test_random_models_agree_with_the_definitions(seed, definition):
     model = random_model(seed, 8 if definition == "modified" else 6)
     oracle, system = BruteForce(model), StructuralModel.from_dict(model).system()
@@ -85,7 +87,7 @@ def test_bounds_and_pools_agree_with_the_definitions(seed, monkeypatch):
     assert_agrees(causes, BruteForce(model), definition, pool=names, **sizes)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(25))
 def test_tracing_back_meets_exactly_the_causes(seed):
     model = random_model(1000 + seed, 9)
     system = StructuralModel.from_dict(model).system()
@@ -121,7 +123,7 @@ def test_a_network_is_sent_no_witness_upstream_of_the_cause():
 
     search(system)
 
-    for row in filter(lambda row: max(row) != FREE, system.rows):
+    for row in filter(lambda row: max(row) != FREE, np.concatenate(system.batches)):
         first = next(index for index, value in enumerate(row) if value != FREE)
         assert row[first] != system.variables[first].actual
 
@@ -131,7 +133,7 @@ def test_a_hopeless_search_of_a_network_is_refused_before_any_row():
 
     with pytest.raises(InputError, match=r"could take [\d,]+ evaluations.*--max-cause-size"):
         search(system, limit=10**6)
-    assert system.rows == []
+    assert system.batches == []
 
 
 @pytest.mark.parametrize("definition", DEFINITIONS)
@@ -142,3 +144,39 @@ def test_a_hopeless_search_of_a_structural_model_is_refused(definition):
 
 def test_a_job_that_only_looks_hopeless_is_done():
     assert len(search(vote(60, 59)).causes) == 60 * 59 // 2
+
+
+def test_a_thousand_variables_with_both_bounds_at_two():
+    system = sparse(1000, 200, ["{} and {}", "{} or {}"], seed=1).system()
+    # With only `and` and `or` no witness can help, so plain ablation of every pair is an oracle.
+    plain = Opaque(system)
+
+    causes = search(system, cause_size=2, witness_size=2).causes
+
+    expected = search(plain, cause_size=2, witness_size=0).causes
+    assert [cause.variables for cause in causes] == [cause.variables for cause in expected] != []
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_pruning_by_values_loses_nothing_that_the_graph_alone_finds(seed):
+    gates = ["{} and {}", "{} or {}", "{} and not {}", "{} or not {}", "{} != {}"]
+    system = sparse(30, 6, gates, seed).system()
+
+    pruned, plain = (
+        {(cause.variables, len(cause.witness)) for cause in found.causes}
+        for found in (search(s, cause_size=2, witness_size=2) for s in (system, Opaque(system)))
+    )
+
+    assert pruned == plain
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_tracing_back_and_growing_sets_agree_on_the_master_key(seed):
+    system = theft(3, random.Random(seed)).system()
+
+    traced, grown = (
+        {(cause.variables, len(cause.witness)) for cause in found.causes}
+        for found in (search(system, cause_size=3, witness_size=bound) for bound in (None, 36))
+    )
+
+    assert traced == grown

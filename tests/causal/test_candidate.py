@@ -1,0 +1,83 @@
+import pytest
+
+from causal.analysis import actual_causes, check_cause
+from causal.errors import InputError
+from causal.structural import StructuralModel
+from instruments.commands._models import load_model
+from tests.causal.definitions import BruteForce, random_model, subsets
+
+
+@pytest.mark.parametrize("definition", ["modified", "updated", "original"])
+@pytest.mark.parametrize("seed", range(12))
+def test_every_verdict_and_its_evidence_agree_with_the_definitions(seed, definition):
+    model = random_model(seed, 6)
+    oracle, system = BruteForce(model), StructuralModel.from_dict(model).system()
+    causes = oracle.causes(definition)
+
+    for members in subsets([each.name for each in system.variables if each.can_cause], 2)[1:]:
+        judged = check_cause(system, members, definition)
+
+        assert judged.is_cause == (frozenset(members) in causes)
+        assert (judged.failed == "AC3") == any(cause < set(members) for cause in causes)
+        if judged.cause:
+            assert len(judged.cause.witness) == causes[frozenset(judged.cause.variables)]
+        if judged.failed == "AC2(b)":
+            assert not oracle.holds(judged.setting)
+            assert not oracle.holds(judged.counterexample)
+            assert all(judged.counterexample.get(n) in (None, oracle.actual[n]) for n in members)
+
+
+@pytest.mark.parametrize(
+    ("story", "candidate", "definition", "failed"),
+    [
+        ("rock_throwing", {"ST": 0}, "modified", "AC1"),
+        ("rock_throwing", "BT", "modified", "AC2(a)"),
+        ("rock_throwing", "BT", "original", "AC2(b)"),
+        ("rock_throwing", ["ST", "BT"], "modified", "AC3"),
+        ("loader", "A", "updated", "AC2(b)"),
+        ("loader", "A", "original", None),
+        ("switch_one_track_variable", "F", "updated", "AC2(a)"),
+    ],
+)
+def test_the_textbook_reasons(story, candidate, definition, failed):
+    assert check_cause(load_model(story), candidate, definition).failed == failed
+
+
+def test_billy_is_refuted_by_resetting_his_hit():
+    judged = check_cause(load_model("rock_throwing"), "BT", "updated")
+
+    assert judged.setting == {"ST": 0, "BT": 0}
+    assert judged.counterexample == {"ST": 0, "BT": 1, "BH": 0}
+
+
+def test_a_false_outcome_fails_ac1():
+    system = load_model("rock_throwing").system("BS == 0")
+
+    assert check_cause(system, "ST").failed == "AC1"
+    assert not actual_causes(system).outcome_holds
+
+
+@pytest.mark.parametrize(
+    ("candidate", "message"),
+    [
+        ("BS", "outcome names BS"),
+        ("SX", "unknown variable"),
+        ({"ST": 7}, "outside"),
+        ([], "no var"),
+    ],
+)
+def test_a_candidate_that_cannot_be_judged_is_named(candidate, message):
+    with pytest.raises(InputError, match=message):
+        check_cause(load_model("rock_throwing"), candidate)
+
+
+def test_the_result_gives_a_frame_and_draws_users_text_as_text():
+    value = "<script>alert(1)</script>"
+    inputs = {"A": {"domain": [value, "off"], "actual": value}, "B": 1}
+    model = StructuralModel(inputs, equations={"C": "A != 'off' or B"}, outcome="C")
+
+    found = actual_causes(model)
+
+    assert found.frame()[["variables", "responsibility"]].values.tolist() == [[("A", "B"), 0.5]]
+    assert "<svg" in found._repr_html_()
+    assert "<script" not in found._repr_html_()
