@@ -7,8 +7,9 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Literal
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from causal.errors import InputError
 from reports.records import FORMAT, RunInfo, Verdict
@@ -32,6 +33,15 @@ PROMPT_KEYS = {
 CAUSE_KEYS = ("relevance", "routes", "score")
 LINE_BREAK = re.compile("[\x85\u2028\u2029]")
 """What `str.splitlines` breaks at, and JSON would leave unescaped."""
+
+
+class ReportedSettings(BaseModel):
+    """The settings of a transformer's run that its tables and sentences read."""
+
+    threshold_fraction: float = 0.5
+    ablation: Literal["counterfactual", "mean", "zero"] = "counterfactual"
+    components: list[str] | None = None
+    circuit: list[str] | None = None
 
 
 @contextmanager
@@ -87,15 +97,18 @@ def read_info(folder: Path) -> RunInfo:
         advice = ": upgrade actual-causation to open it" if version > FORMAT else ""
         raise InputError(f"{path} has format {version}, and this version reads {FORMAT}{advice}")
     try:
-        return RunInfo.model_validate(stored)
+        info = RunInfo.model_validate(stored)
+        if info.system == "transformer":
+            ReportedSettings.model_validate(info.settings, strict=True)
     except ValidationError as error:
         raise InputError(f"{path} is damaged: {first_problem(error)}") from None
+    return info
 
 
 def read_verdicts(folder: Path, info: RunInfo) -> Iterator[tuple[Verdict, int]]:
     """Each stored verdict, and the offset at which its line's text ends.
 
-    A last line that is not JSON is a write that was cut short, and is passed over.
+    Broken JSON with no line break is the last write, cut short, and is passed over.
     """
     path = folder / VERDICTS
     if not path.exists():
@@ -109,7 +122,7 @@ def read_verdicts(folder: Path, info: RunInfo) -> Iterator[tuple[Verdict, int]]:
             try:
                 verdict = Verdict.model_validate_json(line.removeprefix(BOM_UTF8))
             except ValidationError as error:
-                if error.errors()[0]["type"] == "json_invalid" and not lines.read(1):
+                if error.errors()[0]["type"] == "json_invalid" and line.splitlines() == [line]:
                     return
                 raise InputError(f"{place} is damaged: {first_problem(error)}") from None
             named = f"input {verdict.index} of task {verdict.task!r}"
