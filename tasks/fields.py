@@ -3,14 +3,18 @@
 import ast
 import json
 import math
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping, Set
 from contextlib import suppress
 from typing import Any
 
 from tasks.encoding import Verbatim
 from tasks.errors import TaskError, UnusableError
 from tasks.files import Record
+from tasks.table import Row
 from tasks.tokenizer import Tokenizer, text_of
+
+SPREADSHEET_ERRORS = {"#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#N/A", "#NUM!", "#ERROR!"}
 
 
 class Fields:
@@ -25,7 +29,8 @@ class Fields:
         self.record = record
         self.tokenizer = tokenizer
         self._source_tokenizer = source_tokenizer
-        self.left = {key: value for key, value in record.fields.items() if not _is_blank(value)}
+        plain = _plain(record.fields)
+        self.left = {key: value for key, value in plain.items() if not _is_blank(value)}
 
     def take(self, *keys: str) -> Any:
         """The value of a field that goes by any of `keys`, or None."""
@@ -39,7 +44,7 @@ class Fields:
         if self.record.from_table and value and value.lstrip().startswith(("[", "{")):
             for parse in (json.loads, ast.literal_eval):
                 with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                    return parse(value.strip())
+                    return _plain(parse(value.strip()))
         return value
 
     def text(self, key: str) -> str | None:
@@ -48,7 +53,7 @@ class Fields:
 
     def alternatives(self, *keys: str) -> list[Any]:
         value = self.nested(*keys)
-        return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+        return [] if value is None else value if isinstance(value, list) else [value]
 
     def words(self, *keys: str) -> tuple[str, ...]:
         return tuple(as_text(keys[0], word) for word in self.alternatives(*keys))
@@ -86,6 +91,8 @@ class Fields:
 
 def as_text(key: str, value: Any) -> str:
     if isinstance(value, str):
+        if value in SPREADSHEET_ERRORS:
+            raise UnusableError(f"{key!r} holds the spreadsheet error {value}")
         try:
             value.encode()
         except UnicodeEncodeError:
@@ -99,8 +106,22 @@ def as_text(key: str, value: Any) -> str:
 
 def as_integer(key: str, value: Any) -> int:
     with suppress(ValueError):
-        return int(str(value).strip().removesuffix(".0"))
+        if (number := float(str(value))).is_integer():
+            return int(number)
     raise UnusableError(f"{key!r} must be a whole number, not {value!r:.60}")
+
+
+def _plain(value: Any) -> Any:
+    """Only what JSON holds, since covariates are stored. Python callers pass arrays and dates."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if isinstance(value, Set):
+        return sorted(map(_plain, value), key=str)
+    return value if value is None or isinstance(value, str | int | float) else str(value)
 
 
 def _is_blank(value: Any) -> bool:
@@ -110,10 +131,10 @@ def _is_blank(value: Any) -> bool:
 
 
 def _typed(cell: str) -> str | int | float:
-    """A number where the cell is exactly how one is written, so that `007` stays text."""
+    """A number where the cell is plainly one. A code such as `007` stays text."""
     cell = cell.strip()
-    for kind in (int, float):
-        with suppress(ValueError, OverflowError):
-            if str(number := kind(cell)) == cell and math.isfinite(number):
-                return number
+    if cell.lstrip("+-").isdecimal():
+        return int(cell) if re.fullmatch(r"-?(0|[1-9]\d{0,17})", cell) else cell
+    with suppress(TaskError):
+        return Row("", {"": cell}).number("")
     return cell

@@ -61,7 +61,12 @@ def _json_values(path: Path) -> Iterator[tuple[str, Any]]:
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            raise TaskError(f"{path}, line {line}: not valid JSON. {error}") from None
+            # A line that lacks its closing brace shows only on the next one.
+            within = f", in what opens on line {line}" if 1 < line < error.lineno else ""
+            raise TaskError(
+                f"{path}, line {error.lineno}: not valid JSON. "
+                f"{error.msg} (column {error.colno}{within})"
+            ) from None
         except RecursionError:
             raise TaskError(f"{path}, line {line}: the JSON is nested too deeply") from None
         alone = not isinstance(value, str) and text.count("\n", start, end) > 0 and line == 1

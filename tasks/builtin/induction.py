@@ -13,12 +13,12 @@ OUTCOME = "effect"
 
 
 def draw(rng: Random) -> Prompt:
-    first, second, third, match, target, foil, other, *rest = rng.sample(NOUNS, 12)
-    between = [foil, *rest[: rng.randint(1, 4)]]
-    words = {"A1": match, "B": target, "A2": match}
+    match, target, foil, other, *rest = rng.sample(NOUNS, 11)
+    between = [foil, *rest[3 : 3 + rng.randint(1, 4)]]
+    words = {"lead": " ".join(rest[:3]), "between": " ".join(between)}
     return from_template(
-        f" {first} {second} {third} {{A1}} {{B}} {' '.join(between)} {first} {second} {third} {{A2}}",
-        words,
+        " {lead} {A1} {B} {between} {lead} {A2}",
+        words | {"A1": match, "B": target, "A2": match},
         {"A1": other},
         answers=[f" {target}"],
         foils=[f" {foil}"],

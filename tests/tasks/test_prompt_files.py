@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -57,6 +58,22 @@ def test_python_lists_and_frames_read_as_files_do():
     assert as_task("Hi").prompts == as_task(["Hi"]).prompts == [Prompt("Hi")]
     assert as_task([Prompt("Hi", answers=" you")]).prompts[0].answers == (" you",)
     assert as_task([{"prompt": "2+2=", "answer": 4}]).prompts[0].answers == ("4",)
+
+
+def test_numpy_values_become_ones_that_a_run_can_store():
+    record = {"prompt": "a", "answer": np.array(["b", "c"]), "covariates": {"n": np.int64(2)}}
+    (prompt,) = as_task([record]).prompts
+    assert prompt.answers == ("b", "c")
+    assert json.dumps(prompt.covariates) == '{"n": 2}'
+
+
+def test_covariates_in_a_table_are_numbers_where_that_is_plain(load):
+    (prompt,) = load("a.csv", "prompt;a;b;c;d;e\nHi;-3;0,25;1e-2;007;1,200")
+    assert prompt.covariates == {"a": -3, "b": 0.25, "c": 0.01, "d": "007", "e": "1,200"}
+
+
+def test_a_spreadsheet_error_is_not_an_answer(load):
+    assert "spreadsheet error" in load("a.csv", "prompt,answer\na,#NAME?\nb,c")[0].problem
 
 
 def test_a_bad_record_is_kept_with_its_place_while_the_rest_go_on(load):
