@@ -25,7 +25,7 @@ from reports.findings import (
 from reports.records import Verdict
 from reports.run import Run
 from reports.sentences import cause_sentence, ranked_causes
-from reports.sites import all_causes, explained, kind_of, layer_of
+from reports.sites import all_causes, explained, kind_of, layer_of, site_of
 from reports.terminal import literal, print_table, say
 from reports.wording import counted, percent, quoted
 
@@ -81,7 +81,7 @@ def example_causes(verdict: Verdict) -> list[Cause]:
     best: dict[str, Cause] = {}
     for cause in [cause for cause in later if not cause.marginal] or later or ranked:
         best.setdefault(kind_of(cause), cause)
-    return list(best.values())
+    return [best[kind] for kind in ("but_for", "masked", "joint") if kind in best]
 
 
 def _print_task(run: Run, task: str, console: Console) -> None:
@@ -109,8 +109,20 @@ def _print_task(run: Run, task: str, console: Console) -> None:
         console.print()
         causes = counted(len(all_causes(shown)), "cause")
         say(console, f"{noun.capitalize()} {shown.index} has {causes}: {_input_text(shown)}")
-        for cause in example_causes(shown):
+        told = example_causes(shown)
+        for cause in told:
             say(console, cause_sentence(cause, shown), lead="  - ")
+        say(console, _position_key(told, shown), "dim", lead="    ")
+
+
+def _position_key(causes: list[Cause], verdict: Verdict) -> str:
+    """Which token each position in these causes is, and what the table calls it."""
+    names = (name for cause in causes for name in (*cause.variables, *cause.witness))
+    places = {int(name.partition("@")[2]) for name in names if "@" in name and verdict.tokens}
+    return ", ".join(
+        f"@{place} is {quoted(verdict.tokens[place])} ({site_of(f'@{place}', verdict)})"
+        for place in sorted(places)
+    )
 
 
 def _cells(row: ComponentRow) -> list[str]:

@@ -94,6 +94,7 @@ def test_the_circuit_test_names_what_lies_outside():
 
     assert circuit_summary(run, "task").outside == {"L8H6@END": 2}
     assert "suffices on 1 of 2 prompts" in words(run)
+    assert '@2 is "c" (@S2), @4 is "e" (@END)' in words(run)
 
 
 def test_users_text_stays_text_in_the_terminal():
