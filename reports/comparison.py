@@ -1,5 +1,6 @@
 """Runs side by side: by structure always, and component by component where those line up."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from itertools import combinations
@@ -112,22 +113,22 @@ def compare(*runs: Run | str | Path) -> Comparison:
 
 
 def _labels(tasks: Sequence[tuple[Run, str]]) -> list[str]:
-    """The model and the task where they differ, then whatever else it takes to tell sides apart."""
+    """Only what it takes to tell a side from the others: model, task, settings, folder."""
     facets = [
         [Path(run.info.model.name).name for run, _ in tasks],
         [task for _, task in tasks],
         *(
-            [f"{prefix}{run.info.settings.get(name) or 'default'}" for run, _ in tasks]
-            for name, prefix in (("definition", ""), ("ablation", ""), ("outcome", "outcome "))
+            [str(run.info.settings.get(name) or "default") for run, _ in tasks]
+            for name in ("definition", "ablation", "granularity", "outcome")
         ),
-        [run.folder.resolve().name if run.folder else "" for run, _ in tasks],
+        [f"({run.folder.resolve().name})" if run.folder else "" for run, _ in tasks],
         [f"#{place + 1}" for place in range(len(tasks))],
     ]
     labels = [""] * len(tasks)
     for facet in facets:
-        longer = [f"{label} {part}".strip() for label, part in zip(labels, facet, strict=True)]
-        if len(set(longer)) > len(set(labels)):
-            labels = longer
+        parts = list(zip(labels, facet, strict=True))
+        ways = Counter(label for label, _ in set(parts))
+        labels = [f"{label} {part}".strip() if ways[label] > 1 else label for label, part in parts]
     return labels
 
 

@@ -9,19 +9,22 @@ from rich.text import Text
 
 from reports.wording import printable
 
+GLUE = "\ue000"
+"""Stands for a quoted token's leading space while wrapping. `printable` text never has it."""
 
-def literal(text: str, style: str = "") -> Text:
-    return Text(printable(text), style=style)
+
+def literal(text: str) -> Text:
+    return Text(printable(text))
 
 
 def say(console: Console, text: str, style: str = "", lead: str = "") -> None:
     """A paragraph, hanging under `lead`. Empty text prints nothing."""
     if not text:
         return
-    lines = literal(text, style).wrap(console, max(console.width - len(lead), 1))
-    for place, line in enumerate(lines):
-        line.rstrip()
-        console.print(Text(" " * len(lead) if place else lead) + line, soft_wrap=True)
+    glued = Text(printable(text).replace(' " ', f' "{GLUE}'))
+    for place, line in enumerate(glued.wrap(console, max(console.width - len(lead), 1))):
+        shown = Text(line.plain.rstrip().replace(GLUE, " "), style=style)
+        console.print(Text(" " * len(lead) if place else lead) + shown, soft_wrap=True)
 
 
 def print_table(

@@ -57,6 +57,11 @@ def test_the_direction_of_patching_is_stated(ablation, phrase):
     assert phrase in summary_json(run)["setup"]
 
 
+def test_a_token_is_never_parted_from_its_leading_space():
+    for width in range(40, 81):
+        assert '" John"' in printed(run_of([verdict(cause("L9H9"))]), width)
+
+
 def test_mixed_outcomes_are_each_named():
     run = run_of([verdict(cause("L9H9"), outcome=each) for each in ("effect", "prediction")])
 
