@@ -13,7 +13,6 @@ from causal.program import Negation
 from instruments.cognitive.learning import Learning, learn
 from instruments.cognitive.scorers import Judge, game
 from instruments.cognitive.settings import Attention, Learner, Pondering, ReverseEngineering, Scorer
-from tasks.trials import WORLDS
 
 TWO_ROUTES = "(A & B) | (C & D)"
 PAIR_PRIORS = {"A": 0.1, "B": 0.9}
@@ -115,7 +114,7 @@ def main() -> None:
     like_c = [world for world in every if world not in ("1001", "1101")]
     for learner in ("attention", "reverse"):
         tell_learning("30 seeds", learner, seeds)
-        tell_learning("30 priors", learner, [{"priors": p, "trials": WORLDS} for p in chances])
+        tell_learning("30 priors", learner, [{"priors": p} for p in chances])
     for title, worlds in (("that fit C", like_c), ("of any kind", every)):
         sets = [{"trials": rng.choice(worlds, 10, replace=False).tolist()} for _ in range(30)]
         tell_learning(f"30 sets of trials {title}", "attention", sets)

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 
 from tasks.errors import TaskError
 from tasks.table import read_table
-from tasks.urns import Urns, members_of, truth
+from tasks.urns import TRUTH, Urns, members_of, truth
 
 # The built-in game. Every outcome also fits the rule `C`, so only explanations can rule that out.
 RULE = "(A & D) | C"
@@ -24,6 +25,13 @@ class Trial:
     """The outcome, where the user stated one."""
     explanation: tuple[int, ...] | None = None
     """The variables that the user's own explanation mentions; empty for a trial that has none."""
+
+
+def built_in(variables: Sequence[str]) -> int | list[str]:
+    """The built-in worlds with their digits in this order; over other urns, as many draws."""
+    if sorted(variables) != list("ABCD"):
+        return len(WORLDS)
+    return ["".join(world["ABCD".index(name)] for name in variables) for world in WORLDS]
 
 
 def trials_for(urns: Urns, source: int | str | Path | Sequence[str], seed: int) -> list[Trial]:
@@ -43,6 +51,17 @@ def read_trials(path: str | Path, variables: Sequence[str]) -> list[Trial]:
     """A table with a column for each variable, and optionally `outcome` and `explanation`."""
     optional = [name for name in ("outcome", "explanation") if name not in variables]
     table = read_table(path, variables, optional)
+    # Other columns are ignored, unless that would quietly change what is learned.
+    for column in table.columns:
+        if column in (*variables, *optional):
+            continue
+        if meant := get_close_matches(column.lower(), set(optional) - set(table.columns), 1, 0.8):
+            raise TaskError(f"{path}: name the column {column!r} {meant[0]!r}, or remove it")
+        if all(TRUTH.fullmatch(row[column]) for row in table.rows):
+            raise TaskError(
+                f"{path}: the column {column!r} looks like a variable, and the game has none of "
+                "that name: add it to the priors, or remove it"
+            )
     trials = []
     for row in table.rows:
         world = tuple(truth(row[name], f"{row.place}: {name}") for name in variables)

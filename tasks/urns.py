@@ -12,10 +12,7 @@ from tasks.errors import TaskError
 
 Assignment = str | Mapping[str, float]
 """`"A=0.1,B=0.9"`, or the same as a mapping."""
-TRUTHS = {
-    **dict.fromkeys(("1", "1.0", "true", "yes", "win"), True),
-    **dict.fromkeys(("0", "0.0", "false", "no", "loss"), False),
-}
+TRUTH = re.compile(r"(?P<true>1([.,]0+)?|true|yes|win)|0([.,]0+)?|false|no|loss", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +72,9 @@ def probability(text: str, place: str) -> float:
 
 
 def truth(text: str, place: str) -> bool:
-    if (value := TRUTHS.get(text.strip().lower())) is None:
+    if not (found := TRUTH.fullmatch(text.strip())):
         raise TaskError(f"{place} must be 0 or 1, not {text!r}")
-    return value
+    return found["true"] is not None
 
 
 def members_of(text: str, variables: Sequence[str], place: str) -> tuple[int, ...]:

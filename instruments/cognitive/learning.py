@@ -112,7 +112,7 @@ def learn(
         lessons.PRIORS if rule is None and priors is None else priors,
     )
     if trials is None:
-        trials = lessons.WORLDS if rule is None and priors is None else len(lessons.WORLDS)
+        trials = lessons.built_in(urns.variables) if rule is None else len(lessons.WORLDS)
     given = lessons.trials_for(urns, trials, seed)
     count = len(urns.variables)
     rival = learner == "reverse" or (learner is None and count <= MOST_VARIABLES)

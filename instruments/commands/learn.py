@@ -42,7 +42,7 @@ def learn(
         Worlds such as 1110 0010, with a digit for each variable in the order of --priors (or else
         alphabetical); or a CSV file with a column for each variable.
     n_trials
-        Draw this many trials by the priors. With a rule or priors of your own, 10 by default.
+        Draw this many trials by the priors. With a rule of your own, 10 by default.
     learner
         Run only this learner.
     scorer

@@ -14,7 +14,7 @@ from instruments.cognitive.network import bipolar
 from instruments.cognitive.reverse import Hypotheses
 from instruments.cognitive.scorers import game
 from instruments.cognitive.settings import Attention, ReverseEngineering
-from tasks.trials import PRIORS, RULE, WORLDS
+from tasks.trials import PRIORS, RULE
 from tasks.urns import urns_for
 
 
@@ -55,10 +55,10 @@ def test_the_built_in_explanations(scorer):
 
 @pytest.mark.parametrize(
     ("seed", "priors"),
-    [(0, None), (1, None), (2, None), (3, "A=.7,B=.3,C=.5,D=.2"), (4, "A=.3,B=.5,C=.8,D=.6")],
+    [(0, None), (1, None), (2, None), (3, "A=.7,B=.3,C=.5,D=.2"), (4, "D=.6,A=.3,B=.5,C=.8")],
 )
 def test_attention_shows_all_three_findings_and_the_rival_only_the_first(seed, priors):
-    learning = learn(priors=priors, trials=WORLDS, seed=seed)
+    learning = learn(priors=priors, seed=seed)
 
     helps, hurts, persists, *_ = learning_effects(learning, "attention").values()
     assert helps > 0.005 and hurts > 0.003 and persists > 0
@@ -101,6 +101,22 @@ def test_a_table_gives_trials_and_explanations_of_ones_own(tmp_path, capsys):
     assert [trial["explanation"] for trial in printed["trials"]] == [["B"], ["A", "B"], [], ["A"]]
     assert next(iter(printed["results"][0]["rules"])) == "A & ~B"
     assert "monotone" in printed["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("A,B,Explanations\n1,1,A\n", "name the column 'Explanations' 'explanation'"),
+        ("A,B,C\n1,1,0\n", "'C' looks like a variable"),
+        ("A,B,outcome\n1,1,loss\n", "line 2: the outcome differs from the rule's"),
+    ],
+)
+def test_a_table_that_could_be_misread_is_refused(tmp_path, text, message, capsys):
+    path = tmp_path / "trials.csv"
+    path.write_text(text)
+
+    assert main(["learn", "--rule", "A & B", "--trials", str(path)]) == 2
+    assert message in capsys.readouterr().err
 
 
 def test_twenty_variables_are_learned_by_attention_alone():
