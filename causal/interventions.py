@@ -21,7 +21,7 @@ CHUNK_CELLS = 1 << 22
 MOST_CELLS = 10**10
 MOST_ROWS = 3 * 10**7
 TRIAL_SHARE = 0.02
-"""The share of the usual limit that a search may spend on finding out that pruning makes it feasible."""
+"""The share of the usual limit that a search may spend to see if pruning makes it feasible."""
 
 
 def is_discrete(system: System) -> bool:

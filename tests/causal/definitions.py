@@ -112,7 +112,7 @@ def _table(rng, parents, domains, values):
 
 
 class Opaque:
-    """Hides that a system is discrete, so that it is searched as a network is. Keeps its batches."""
+    """Hides that a system is discrete, so that it is searched as a network is."""
 
     def __init__(self, system):
         self.system = system
