@@ -68,7 +68,7 @@ def find_threats(space: Interventions) -> Search[Threats]:
     column = {index: place for place, index in enumerate(space.columns.tolist())}
     parents = [[column[index] for index in read] for read in reads]
     sizes = space.sizes.tolist()
-    threats = [[(parent,) for parent in each] for each in parents]
+    threats: list[list[tuple[int, ...]]] = [[(parent,) for parent in each] for each in parents]
     narrow = [
         place
         for place, each in enumerate(parents)
