@@ -1,0 +1,9 @@
+from .analysis import actual_causes as actual_causes
+from .analysis import check_cause as check_cause
+from .chains import transitivity as transitivity
+from .effects import mediation as mediation
+from .errors import InputError as InputError
+from .structural import StructuralModel as StructuralModel
+from .system import System as System
+from .system import Variable as Variable
+from .variable_outcome import about as about

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from causal.about import index_of
 from causal.candidate import Judgement, judge, written
 from causal.cause import Bounds, BrokenChain, Cause, Definition, Effect, Redundancy
 from causal.diagram import diagram
@@ -14,6 +13,7 @@ from causal.pitfalls import all_broken_chains, redundancies
 from causal.roles import responsibility
 from causal.structural import StructuralModel
 from causal.system import System, Value, batch_of, run
+from causal.variable_outcome import index_of
 
 if TYPE_CHECKING:
     import pandas as pd

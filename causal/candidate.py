@@ -8,7 +8,6 @@ from typing import Literal
 
 import numpy as np
 
-from causal.about import index_of
 from causal.cause import Bounds, Cause, Definition
 from causal.contingency import Attempt, Ending, contingency, modified_witnesses
 from causal.errors import InputError
@@ -16,6 +15,7 @@ from causal.exhaustive import cause_of, check_definition
 from causal.graph import Indices
 from causal.interventions import Interventions
 from causal.system import Search, System, Value
+from causal.variable_outcome import index_of
 
 Setting = dict[str, Value]
 

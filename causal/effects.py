@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from causal.about import index_of
 from causal.analysis import as_system
 from causal.errors import InputError
 from causal.graph import ancestors
 from causal.interventions import CHUNK_CELLS
 from causal.structural import StructuralModel
 from causal.system import System, Value, batch_of
+from causal.variable_outcome import index_of
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,12 +6,11 @@ from decimal import Decimal
 
 import numpy as np
 
-from causal.about import About
 from causal.cause import Bounds
 from causal.errors import InputError
 from causal.graph import Graph, Indices, Mask, ancestors
-from causal.structural_system import StructuralSystem
 from causal.system import FREE, Batch, Floats, Request, Search, System, Value
+from causal.variable_outcome import About
 
 Settings = Indices
 """[row, slot]: each entry an atom, which is one column at one of its values, or padding."""
@@ -29,9 +28,7 @@ def is_discrete(system: System) -> bool:
 
     In a network it may have moved part of the way, so there only the graph can prune.
     """
-    if isinstance(system, About):
-        return is_discrete(system.system)
-    return isinstance(system, StructuralSystem)
+    return getattr(system.system if isinstance(system, About) else system, "discrete", False)
 
 
 def subsets_up_to(items: int, size: int | None) -> int:

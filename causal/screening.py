@@ -63,7 +63,10 @@ def screen(system: System, witnesses: Witnesses, hints: Hints) -> Plan[Screen]:
 
     trusted = [v for v in eligible if v not in hints.unreliable]
     leaders = strongest(trusted, np.maximum(drops, restores), 0, LEADERS, LEADERS)
-    yield Ask(slopes=[Trial(one(v)) for v in leaders])
+    # Redundant variables look idle. With only the idle ones ablated, the rest still pass them on.
+    idle = [v for v in trusted if abs(drops[v]) < TESTED_SHARE * gap]
+    yield Ask(slopes=[Trial(frozenset(idle)), *(Trial(one(v)) for v in leaders)])
+    restores[idle] = np.fmax(restores, ledger.slopes[Trial(frozenset(idle))].freeze)[idle]
     for leader in leaders:
         witnesses.gains[one(leader)] = witnesses.gains_at(Trial(one(leader)))
     yield Ask(slopes=[witnesses.propose(one(v)) for v in leaders])

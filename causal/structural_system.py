@@ -26,6 +26,7 @@ class StructuralSystem:
 
     threshold = 0.0
     tolerance = 0.0
+    discrete = True
 
     def __init__(self, model: "StructuralModel", outcome: Expression) -> None:
         self.model = model

@@ -1,3 +1,6 @@
+from .cognitive.learning import learn as learn
+from .cognitive.selection import select as select
+from .cognitive.worlds import write_worlds as write_worlds
 from .study import explain as explain
 from .transformer.replay import system_of as system_of
 from .verification import verify as verify

@@ -107,6 +107,28 @@ class Settings:
             )
 
 
+@dataclass(frozen=True, kw_only=True)
+class Machine:
+    """Where a search runs. A run may be resumed elsewhere.
+
+    Parameters
+    ----------
+    device
+        By default CUDA if present, else the CPU.
+    trust_remote_code
+        Run the code that comes with the model.
+    workers
+        Share the prompts among this many Ray workers, each with a GPU where there are GPUs.
+    ray_address
+        Use this Ray cluster, by default with a worker for each of its GPUs.
+    """
+
+    device: str | None = None
+    trust_remote_code: bool = False
+    workers: int | None = None
+    ray_address: str | None = None
+
+
 def _one_of(kind: str, given: object, choices: Sequence[str]) -> None:
     if given not in choices:
         raise unknown(kind, str(given), choices)

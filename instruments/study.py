@@ -2,19 +2,21 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, fields, replace
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from causal.errors import InputError, unknown
+from instruments.cluster import Cluster
 from instruments.progress import tracked
-from instruments.settings import Settings
+from instruments.settings import Machine, Settings
 from instruments.transformer.cases import Case, cases_of, references_of
 from instruments.transformer.judge import Judge
 from instruments.transformer.loading import choose_device, fingerprint, load_bridge, load_tokenizer
@@ -37,6 +39,8 @@ def explain(
     tokenizer: Any = None,
     device: str | None = None,
     trust_remote_code: bool = False,
+    workers: int | None = None,
+    ray_address: str | None = None,
     progress: bool = True,
     **settings: Any,
 ) -> Run:
@@ -50,8 +54,10 @@ def explain(
     known = [field.name for field in fields(Settings)]
     if wrong := [name for name in settings if name not in known]:
         raise unknown("option", wrong[0], known)
-    study = prepare(model, prompts, Settings(**settings), tokenizer, device, trust_remote_code)
-    return study.run(out, progress)
+    machine = Machine(
+        device=device, trust_remote_code=trust_remote_code, workers=workers, ray_address=ray_address
+    )
+    return prepare(model, prompts, Settings(**settings), machine, tokenizer).run(out, progress)
 
 
 @dataclass(frozen=True)
@@ -59,32 +65,35 @@ class Study:
     info: RunInfo
     judge: Judge
     cases: list[Case]
+    cluster: Cluster | None
 
     def run(self, out: str | Path | None, progress: bool) -> Run:
         if out is None:
             return Run(self.info, list(tracked(self._verdicts(0), 0, len(self.cases), progress)))
-        with RunWriter(out, self.info) as writer:
-            done = writer.done
-            for verdict in tracked(self._verdicts(done), done, len(self.cases), progress):
+        with RunWriter(out, self.info) as writer, closing(self._verdicts(writer.done)) as verdicts:
+            for verdict in tracked(verdicts, writer.done, len(self.cases), progress):
                 writer.append(verdict)
             return writer.finish()
 
-    def _verdicts(self, done: int) -> Iterator[Verdict]:
+    def _verdicts(self, done: int) -> Generator[Verdict]:
         """Windows start where an unbroken run's would, so that rounding is the same too."""
-        size = self.judge.window
-        first = done - done % size if done < len(self.cases) else done
-        windows = (self.cases[at : at + size] for at in range(first, len(self.cases), size))
-        verdicts = (verdict for window in windows for verdict in self.judge.verdicts(window))
-        return islice(verdicts, done - first, None)
+        if done == len(self.cases):
+            return
+        with ExitStack() as stack:
+            size, judge_all = self.judge.window, partial(map, self.judge.verdicts)
+            if self.cluster:
+                size, judge_all = stack.enter_context(self.cluster.started(self.info))
+            first = done - done % size
+            windows = (self.cases[at : at + size] for at in range(first, len(self.cases), size))
+            yield from islice(chain.from_iterable(judge_all(windows)), done - first, None)
 
 
 def prepare(
     model: Any,
     prompts: Any,
     settings: Settings,
+    machine: Machine,
     tokenizer: Any = None,
-    device: str | None = None,
-    trust_remote_code: bool = False,
 ) -> Study:
     """Load the model and read the prompts. Whatever can be refused is refused here."""
     settings.check()
@@ -92,12 +101,14 @@ def prepare(
     for source in sources:
         if isinstance(source, str):
             check_task(source)
+    cluster = Cluster.asked_for(machine, model, tokenizer)
     bridge = load_bridge(
         model,
         tokenizer=tokenizer,
-        device=choose_device(device),
+        # With workers, this process only reads prompts, and leaves the GPUs to them.
+        device=choose_device("cpu" if cluster else machine.device),
         dtype=getattr(torch, settings.dtype),
-        trust_remote_code=trust_remote_code,
+        trust_remote_code=machine.trust_remote_code,
     )
     transformer = Transformer(bridge)
     if settings.bos is None:
@@ -115,9 +126,12 @@ def prepare(
         tasks={name: len(some) for name, some in by_task.items()},
         inputs_digest=_digest(cases),
         references={name: references_of(some) for name, some in by_task.items() if means},
-        environment={**{name: version(name) for name in LIBRARIES}, "device": _device(transformer)},
+        environment={
+            **{name: version(name) for name in LIBRARIES},
+            "device": cluster.description if cluster else _device(transformer),
+        },
     )
-    return Study(info, Judge(transformer, settings, info.references), cases)
+    return Study(info, Judge(transformer, settings, info.references), cases, cluster)
 
 
 def _sources(prompts: Any) -> list[str | Task]:

@@ -8,8 +8,8 @@ from typing import Any
 from causal.analysis import ActualCauses
 from causal.candidate import written
 from causal.cause import Redundancy
+from causal.chains import Transitivity
 from causal.structural import StructuralModel
-from causal.transitivity import Transitivity
 from reports.wording import counted, listed, printable
 
 WIDTH = 100

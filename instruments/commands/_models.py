@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from causal.about import index_of
 from causal.errors import InputError, unknown
 from causal.structural import StructuralModel
 from causal.system import System, Value
-from tasks.stories import stories
+from causal.variable_outcome import index_of
+from tasks.classics import stories
 
 
 def load_model(name_or_path: str | Path) -> StructuralModel:

@@ -55,10 +55,10 @@ def model(
         Print one JSON object.
     """
     from causal.analysis import actual_causes, check_cause
-    from causal.transitivity import transitivity
+    from causal.chains import transitivity
     from instruments.commands import _model_text as text
     from instruments.commands._models import load_model
-    from tasks.stories import stories
+    from tasks.classics import stories
 
     if sum(map(bool, (candidate, chain, pitfalls))) > 1:
         raise InputError("--candidate, --chain and --pitfalls ask different questions: give one")

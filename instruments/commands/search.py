@@ -7,9 +7,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from instruments.settings import Settings
+from instruments.settings import Machine, Settings
 
-DEFAULTS = Settings()
+DEFAULTS, HERE = Settings(), Machine()
 
 
 def search(
@@ -18,8 +18,7 @@ def search(
     model: str = "gpt2",
     out: Path | None = None,
     settings: Annotated[Settings, Parameter(name="*")] = DEFAULTS,
-    device: str | None = None,
-    trust_remote_code: bool = False,
+    machine: Annotated[Machine, Parameter(name="*")] = HERE,
     as_json: Annotated[bool, Parameter(name="--json")] = False,
 ) -> int:
     """Find each prompt's actual causes among a model's heads and MLPs, and write a run folder.
@@ -33,10 +32,6 @@ def search(
     out
         The run folder. By default one under runs/, named after the settings. The same command
         resumes an interrupted run.
-    device
-        By default CUDA if present, else the CPU.
-    trust_remote_code
-        Run the code that comes with the model.
     as_json
         Print the summary as one JSON object.
     """
@@ -54,7 +49,7 @@ def search(
     from reports.summary import print_summary, summary_json
 
     print(f"Loading {model}", file=sys.stderr)
-    study = prepare(model, tasks, settings, None, device, trust_remote_code)
+    study = prepare(model, tasks, settings, machine)
     folder = out or default_folder(study.info)
     try:
         run = study.run(folder, progress=True)

@@ -33,7 +33,7 @@ from tasks.tokenizer import text_of
 
 OUTPUT = "logits"
 DECIMALS = 5
-GPU_WINDOW = 512
+WINDOWS = {"cuda": 512}
 SLOTS_A_PROMPT = 2048
 """About how many residual streams one prompt's search keeps."""
 
@@ -43,7 +43,7 @@ class Judge:
         self, model: Transformer, settings: Settings, references: Mapping[str, list[list[int]]]
     ) -> None:
         self.model, self.settings = model, settings
-        self.window = GPU_WINDOW if model.device.type == "cuda" else 1
+        self.window = WINDOWS.get(model.device.type, 1)
         """How many cases to take at once. One prompt's batches do not fill a GPU."""
         self._baseline = cache(
             lambda task: baseline_of(model, settings.ablation, references.get(task))

@@ -4,7 +4,6 @@ import copy
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -158,12 +157,13 @@ def _slack(logits: torch.Tensor) -> float:
 def _twin(model: nn.Module, device: torch.device, dtype: torch.dtype) -> Any:
     """A copy of the module tree whose weights are the same memory, where device and type allow."""
     shared: dict[int, Any] = {}
-    for tensor in chain(model.parameters(), model.buffers()):
-        if isinstance(tensor, nn.Parameter):
-            cast = dtype if tensor.is_floating_point() else tensor.dtype
-            shared[id(tensor)] = nn.Parameter(tensor.detach().to(device, cast), False)
-        else:  # Rotary frequencies stay in their own precision, as when a checkpoint is loaded.
-            shared[id(tensor)] = tensor.detach().to(device)
+    for weight in model.parameters():
+        cast = dtype if weight.is_floating_point() else weight.dtype
+        shared[id(weight)] = nn.Parameter(weight.detach().to(device, cast), requires_grad=False)
+    for name, buffer in model.named_buffers():
+        # Rotary frequencies keep their precision, as when a checkpoint is loaded.
+        follows = buffer.is_floating_point() and "inv_freq" not in name
+        shared[id(buffer)] = buffer.detach().to(device, dtype if follows else buffer.dtype)
     return copy.deepcopy(model, shared).eval()
 
 

@@ -3,15 +3,15 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from causal.about import about
 from causal.analysis import actual_causes
 from causal.cause import BrokenChain, Cause, Redundancy
+from causal.chains import transitivity
 from causal.effects import mediation
 from causal.errors import InputError
 from causal.pitfalls import broken_chains, redundancies
 from causal.structural import StructuralModel
 from causal.system import FREE, Variable, run
-from causal.transitivity import transitivity
+from causal.variable_outcome import about
 from instruments.commands._models import load_model
 from tests.causal.definitions import BruteForce, random_model
 

@@ -140,3 +140,21 @@ def plain_logits(model, paths, tokens, counterfactual, setting):
         return live
 
     return run(tokens, edit)
+
+
+@torch.no_grad()
+def records(model, count, seed=0):
+    """Prompts of random words. The answer and the foil are the tokens that the swap moves most."""
+    generator, found = torch.Generator().manual_seed(seed), []
+    for _ in range(count):
+        tokens = torch.randint(1, VOCABULARY, (2, 7), generator=generator)
+        tokens[:, 0] = 0
+        tokens[1, [1, 2, 6]] = tokens[0, [1, 2, 6]]
+        ours, theirs = model(tokens).logits[:, -1, 1:]
+        moved = ours - theirs
+        lead, swing = ours[:, None] - ours, moved[:, None] - moved
+        answer, foil = divmod(int(torch.minimum(lead, swing - lead).argmax()), VOCABULARY - 1)
+        prompt, other = (" ".join(f"w{n}" for n in row[1:].tolist()) for row in tokens)
+        words = {"answer": f" w{answer + 1}", "foil": f" w{foil + 1}"}
+        found.append({"prompt": prompt, "counterfactual": other, **words})
+    return found

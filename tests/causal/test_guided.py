@@ -1,0 +1,154 @@
+"""Guided and greedy search on planted circuits, against brute force."""
+
+import numpy as np
+import pytest
+
+from causal import guided as guided_module
+from causal.cause import Bounds
+from causal.greedy import greedy
+from causal.guided import guided
+from causal.system import run
+from tests.causal.planted import CIRCUITS, Circuit, fed
+
+DEFAULT = Bounds(3, 4)
+
+
+def found_by(search, circuit, bounds=DEFAULT):
+    return run(search(circuit, bounds), circuit)
+
+
+def random_circuit(seed, size=7):
+    random = np.random.default_rng(seed)
+    names = [f"V{n}" for n in range(size)]
+
+    def unit(earlier):
+        weights = random.normal(0, 0.6, len(earlier)) * (random.random(len(earlier)) < 0.5)
+        drive = random.uniform(0, 1)
+        return lambda v: np.tanh(
+            drive * v["u"] + sum(w * v[name] for w, name in zip(weights, earlier, strict=True))
+        )
+
+    equations = {name: unit(names[:n]) for n, name in enumerate(names)}
+    read = random.uniform(0.2, 1, size)
+
+    def total(v):
+        return sum(w * v[name] for w, name in zip(read, names, strict=True))
+
+    whole = Circuit(equations, total, idle=0).margin_under({})
+    return Circuit(equations, lambda v: total(v) / whole - 0.6, idle=20)
+
+
+@pytest.mark.parametrize("name", CIRCUITS)
+def test_guided_search_finds_exactly_the_planted_causes(name):
+    circuit = Circuit(*CIRCUITS[name])
+
+    causes = found_by(guided, circuit).causes
+
+    assert {cause.variables for cause in causes} == circuit.modified_causes() != set()
+
+
+def test_a_backups_backups_are_all_in_the_witness():
+    (cause,) = found_by(guided, Circuit(*CIRCUITS["a backup's backup"])).causes
+
+    assert cause.witness == {"B": "actual", "C": "actual", "D": "actual"}
+    assert (cause.variables, cause.minimality) == (("A",), "proved")
+
+
+def test_on_random_circuits_every_cause_is_real_and_almost_none_is_missed():
+    true = hit = 0
+    for seed in range(25):
+        circuit = random_circuit(seed)
+        expected = circuit.modified_causes(2, 2)
+        causes = found_by(guided, circuit, Bounds(2, 2)).causes
+        for cause in causes:
+            witness = set(cause.witness)
+            assert len(witness) <= 2
+            assert circuit.ends(cause.variables, witness)
+            assert not any(circuit.ends(cause.variables, witness - {name}) for name in witness)
+        planted = {c.variables for c in causes if set(c.variables) <= set(circuit.planted)}
+        assert planted <= expected
+        true, hit = true + len(expected), hit + len(planted)
+    assert true > 100
+    assert hit >= 0.97 * true
+
+
+def test_a_cause_larger_than_the_bound_is_stored_apart():
+    circuit = Circuit(dict.fromkeys("ABCDE", fed), lambda v: sum(v[n] for n in "ABCDE") - 1.5)
+
+    found = found_by(guided, circuit)
+
+    assert not found.causes
+    assert found.beyond_bound
+    assert all(cause.variables in circuit.modified_causes(5, 0) for cause in found.beyond_bound)
+
+
+def test_a_member_that_only_tips_the_balance_is_marginal():
+    circuit = Circuit({"A": fed, "B": fed}, lambda v: v["A"] + 0.02 * v["B"] - 0.012, idle=0)
+
+    (cause,) = found_by(guided, circuit).causes
+
+    assert cause.contributions == pytest.approx((1.0, 0.02))
+    assert cause.marginal == ("B",)
+
+
+def test_a_margin_within_rounding_makes_no_cause_and_no_larger_one():
+    circuit = Circuit({"A": fed, "B": fed}, lambda v: v["A"] + 0.3 * v["B"] - 0.31, idle=0)
+    assert [cause.variables for cause in found_by(guided, circuit).causes] == [("A",)]
+
+    circuit.tolerance = 0.05
+
+    assert found_by(guided, circuit).causes == []
+
+
+def test_causes_and_witnesses_come_only_from_the_pool():
+    circuit = Circuit(*CIRCUITS["a dormant backup"])
+    pool = frozenset(range(len(circuit.names))) - {circuit.names.index("B")}
+
+    assert found_by(guided, circuit, Bounds(3, 4, pool)).causes == []
+
+
+def test_the_findings_say_when_the_budget_ran_out(monkeypatch):
+    names = [f"V{n}" for n in range(8)]
+    circuit = Circuit(dict.fromkeys(names, fed), lambda v: sum(v[n] for n in names) - 6.5)
+    whole = found_by(guided, circuit)
+    monkeypatch.setattr(guided_module, "MOST_PAIRS", 5)
+
+    cut = found_by(guided, circuit, Bounds(2, 4))
+
+    assert (len(whole.causes), whole.budget_exhausted) == (28, False)
+    assert (len(cut.causes), cut.budget_exhausted) == (5, True)
+
+
+def test_greedy_search_finds_a_cause_that_shows_only_when_its_backup_is_ablated():
+    causes = found_by(greedy, Circuit(*CIRCUITS["saturated redundancy"])).causes
+
+    assert {cause.variables: (cause.witness, cause.ac2b) for cause in causes} == {
+        ("A",): ({"B": "ablated"}, "searched"),
+        ("B",): ({"A": "ablated"}, "searched"),
+        ("M",): ({}, "exhaustive"),
+        ("C",): ({}, "exhaustive"),
+    }
+
+
+def test_greedy_search_rejects_the_preempted_thrower():
+    equations = {"ST": fed, "BT": fed, "SH": lambda v: v["ST"]}
+    equations["BH"] = lambda v: v["BT"] * (1 - v["SH"])
+
+    causes = found_by(greedy, Circuit(equations, lambda v: v["SH"] + v["BH"] - 0.5)).causes
+
+    assert {cause.variables for cause in causes} == {("ST",), ("SH",)}
+
+
+@pytest.mark.parametrize("case", [*CIRCUITS, *range(8)])
+def test_each_greedy_cause_meets_the_whole_of_ac2(case):
+    circuit = Circuit(*CIRCUITS[case]) if case in CIRCUITS else random_circuit(case, size=6)
+    pool = frozenset(map(circuit.names.index, circuit.planted))
+
+    causes = found_by(greedy, circuit, Bounds(3, 4, pool)).causes
+
+    assert all(circuit.meets_updated_ac2(cause.variables, cause.witness) for cause in causes)
+    members = {name for cause in circuit.modified_causes() for name in cause}
+    alone = {cause.variables[0] for cause in causes if len(cause.variables) == 1}
+    if case in CIRCUITS:  # Each member of a modified cause is an updated cause by itself.
+        assert members <= alone
+    assert not any(set(c.variables) & alone for c in causes if len(c.variables) > 1)

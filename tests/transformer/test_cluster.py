@@ -1,0 +1,44 @@
+"""Workers on a local Ray, on loopback."""
+
+import psutil
+import pytest
+
+import instruments
+from causal.errors import InputError
+from reports.store import RunWriter
+from tests.transformer import tiny
+
+
+def causes(run):
+    return [{(c.variables, *c.witness) for c in verdict.causes} for verdict in run.verdicts]
+
+
+def test_a_killed_workers_prompts_are_done_again(model, model_folder, tmp_path, monkeypatch):
+    prompts, options = tiny.records(model, 24), {"device": "cpu", "progress": False}
+    alone = instruments.explain(model_folder, prompts, **options)
+    append, killed, hosts = RunWriter.append, [], set()
+
+    def append_and_kill(writer, verdict):
+        append(writer, verdict)
+        if verdict.index == 1:
+            family = psutil.Process().children(recursive=True)
+            busy = [p for p in family if "ray::Worker.verdicts" in " ".join(p.cmdline())]
+            hosts.update(
+                c.laddr.ip for p in family for c in p.net_connections() if c.status == "LISTEN"
+            )
+            assert not any("dashboard/dashboard.py" in " ".join(p.cmdline()) for p in family)
+            killed.extend(busy[:1])
+            busy[0].kill()
+
+    monkeypatch.setattr(RunWriter, "append", append_and_kill)
+    shared = instruments.explain(model_folder, prompts, workers=2, out=tmp_path, **options)
+
+    assert killed
+    assert hosts
+    assert all(host.endswith(("127.0.0.1", "::1")) for host in hosts)
+    assert causes(shared) == causes(alone)
+
+
+def test_a_model_in_memory_cannot_go_to_workers(model, records):
+    with pytest.raises(InputError, match="save it"):
+        instruments.explain(model, records, tokenizer=tiny.tokenizer(), workers=2)
