@@ -6,6 +6,8 @@ from typing import Literal
 from causal.errors import InputError
 from causal.system import Value
 
+HEAVIEST_LISTED = 20
+"""How many interventions are listed when there are too many to list all."""
 WOULD_ABOVE = 0.99
 PROBABLY_ABOVE = 0.5
 ROUNDING = 1e-9

@@ -71,7 +71,7 @@ class Graph:
             if operation not in ("and", "or") or all(part.is_truth for part in parts):
                 operands.sort()
             return reduce(lambda a, b: self.apply(function, a, b), operands)
-        if operation in COMPARISONS.values() and all(
+        if operation in COMPARISONS and all(
             part.high - part.low > LONG and not part.strings for part in parts
         ):
             difference = self.apply(np.add, operands[0], self.apply(np.negative, operands[1]))
@@ -153,6 +153,10 @@ class _Sweep:
             for number in self.order:
                 if isinstance(node := self.nodes[number], Rows):
                     self.settle(Rows(dict(node.columns), node.logs), number)
+            # Long sums go first, while their terms are still in separate tables.
+            for number in self.order:
+                if number in self.pending and self.is_long_sum(number):
+                    self.settle(self.compute(number), number)
             for number in self.order:
                 if number in self.pending:
                     self.settle(self.compute(number), number)
@@ -175,23 +179,30 @@ class _Sweep:
 
     def compute(self, number: int) -> Rows:
         """The table that holds the operands, with a column for the result."""
+        is_long_sum = self.is_long_sum(number)
         operation = self.pending.pop(number)
         for operand in operation.operands:
             self.readers[operand].discard(number)
-        tables = self.tables_of(operation.operands)
-        if (
-            operation.function is np.add
-            and len(tables) == 2
-            and not any(map(self.is_needed, operation.operands))
-            and min(map(len, tables)) > LONG
-        ):
-            (first, second), (a, b) = tables, operation.operands
+        if is_long_sum:
+            a, b = operation.operands
             with suppress(TooWideError):
-                return convolved(first, a, second, b, number, ROW_LIMITS[-1])
+                return convolved(self.tables[a], a, self.tables[b], b, number, ROW_LIMITS[-1])
         table = self.join(operation.operands)
         result = operation.function(*(self.column(table, node) for node in operation.operands))
         table.columns[number] = result.view(np.int8) if result.dtype == np.bool_ else result
         return table
+
+    def is_long_sum(self, number: int) -> bool:
+        """It adds two independent terms with many values, which nothing else needs."""
+        operation = self.pending[number]
+        if operation.function is not np.add:
+            return False
+        tables = {
+            self.tables[node]
+            for node in operation.operands
+            if node in self.tables and self.readers[node] == {number} and node not in self.needed
+        }
+        return len(tables) == 2 and min(map(len, tables)) > LONG
 
     def is_needed(self, node: int) -> bool:
         return bool(self.readers[node]) or node in self.needed

@@ -11,8 +11,8 @@ from causal.system import FREE, Batch, System
 MOST_SAMPLES = 2**18
 
 
-def check_sampling(rate: float, samples: int, seed: int) -> None:
-    if not 0 < rate < 1:
+def check_sampling(rate: float | None, samples: int, seed: int) -> None:
+    if rate is not None and not 0 < rate < 1:
         raise InputError(f"the failure rate lies strictly between 0 and 1, not {rate}")
     if not 1 <= samples <= MOST_SAMPLES:
         raise InputError(f"the number of samples is from 1 to {MOST_SAMPLES:,}, not {samples:,}")

@@ -107,15 +107,18 @@ def _changes(domain: Domain, fact: Value) -> np.ndarray:
 
 def _separate_terms(statement: Expression, domains: Domains) -> list[Expression]:
     """A comparison's left side less its right, if each term has a variable to itself."""
-    if statement.operation not in COMPARISONS.values():
+    if statement.operation not in COMPARISONS or any(part.strings for part in statement.operands):
         return []
     left, right = statement.operands
-    terms = [*_addends(left), *_addends(combine("neg", right))] if not left.strings else []
+    terms = [*_addends(left), *_addends(combine("neg", right))]
     names = [name for term in terms for name in term.names]
     if len(names) > len(set(names)) or any(len(term.names) > 1 for term in terms):
         return []
     for term in terms:
-        if term.names and domains[term.names[0]].copies and np.diff(term.grid(domains), 2).any():
+        values = term.grid(domains).astype(np.int64)
+        is_curved = any(domains[name].copies for name in term.names) and np.diff(values, 2).any()
+        can_overshoot = statement.operation == "==" and (np.diff(np.sort(values)) > 1).any()
+        if is_curved or can_overshoot:
             return []
     return terms
 

@@ -9,7 +9,8 @@ import numpy as np
 from causal.convolution import log_sum
 from causal.elimination import Graph
 from causal.errors import InputError
-from causal.expression import Domain, Expression, code, parse_condition
+from causal.expression import Domain, Expression, code
+from causal.parsing import parse_condition
 from causal.structural import StructuralModel
 from causal.system import Floats, Value
 from causal.worlds import natural_world

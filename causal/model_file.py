@@ -18,7 +18,7 @@ BINARY = (0, 1)
 def _value(given: Any) -> int | str:
     if isinstance(given, str):
         return given
-    if not hasattr(given, "__index__"):
+    if not hasattr(given, "__index__") and not (isinstance(given, float) and given.is_integer()):
         raise ValueError(f"a value is an integer or a string, not {given!r}")
     if abs(given) > LARGEST:
         raise ValueError("the number is too large: the limit is 2**60")

@@ -12,7 +12,8 @@ import numpy as np
 
 from causal import model_file
 from causal.errors import InputError, unknown
-from causal.expression import Codes, Domain, Expression, code, outside, parse, parse_condition
+from causal.expression import Codes, Domain, Expression, code
+from causal.parsing import outside, parse, parse_condition
 from causal.structural_system import StructuralSystem
 from causal.system import Value
 

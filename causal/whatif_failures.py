@@ -4,13 +4,20 @@ import math
 
 import numpy as np
 
-from causal.counterfactual import WOULD_ABOVE, Counterfactual, Intervention, check_threshold, graded
+from causal.counterfactual import (
+    HEAVIEST_LISTED,
+    WOULD_ABOVE,
+    Counterfactual,
+    Intervention,
+    check_threshold,
+    graded,
+)
 from causal.elimination import Graph
 from causal.errors import InputError
-from causal.expression import Codes, Domain, Expression, parse_condition
+from causal.expression import Codes, Domain, Expression
 from causal.failures import check_sampling, columns_of, failure_batch
+from causal.parsing import parse_condition
 from causal.system import Floats, System
-from causal.whatif import HEAVIEST_LISTED
 
 OUTCOME = "outcome"
 FAILURE_RATE = 0.1

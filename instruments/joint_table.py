@@ -1,6 +1,7 @@
 """A joint distribution from a CSV or TSV file, with its probabilities in the column `P`."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from causal.errors import InputError
@@ -14,12 +15,16 @@ TRUTHS = {"false": 0, "true": 1}
 _NUMERIC = re.compile(r"[+\N{MINUS SIGN}-]?\d[\d.,]*")
 
 
-def read_joint_table(path: str | Path) -> JointTable:
-    """Each other column is a variable. A space in its name is an underscore in expressions."""
-    table = read_table(path, required=[PROBABILITY])
-    names = [name for name in table.columns if name != PROBABILITY]
-    columns = {"_".join(name.split()): _column(table.rows, name) for name in names}
-    if not names or len(columns) < len(names):
+def read_joint_table(path: str | Path, names: Collection[str] = ()) -> JointTable:
+    """Each other column is a variable. A space in its name is an underscore in expressions.
+
+    A column that differs from one of `names` only in letter case takes that name.
+    """
+    spellings = [name for name in names if name.upper() != PROBABILITY]
+    table = read_table(path, required=[PROBABILITY], optional=spellings)
+    variables = [name for name in table.columns if name != PROBABILITY]
+    columns = {"_".join(name.split()): _column(table.rows, name) for name in variables}
+    if not variables or len(columns) < len(variables):
         raise InputError(f"{path}: each variable needs a column of its own, beside {PROBABILITY}")
     try:
         return JointTable(columns, [row.probability(PROBABILITY) for row in table.rows])

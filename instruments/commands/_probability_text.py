@@ -13,7 +13,7 @@ from reports.wording import counted, listed, percent, printable, quoted
 
 if TYPE_CHECKING:
     from causal.inference import Intercausal
-    from causal.interactions import Interactions
+    from causal.pairs import Interactions
     from reports.records import Verdict
 
 MOST_INTERVENTIONS = 10
@@ -26,7 +26,7 @@ OUTCOMES = {
 }
 WEIGHTINGS = {
     "facts": "Facts set aside: {dropped}.",
-    "ancestors_dropped": "Facts upstream ruled it out, so its weights set aside: {dropped}.",
+    "ancestors_dropped": "Facts set aside, with ancestors that ruled it out: {dropped}.",
     "equal": "The antecedent cannot come about by itself, so its interventions weigh the same.",
     "failure_rate": "1 is a component that fires, and 0 one that fails.",
 }
@@ -46,7 +46,7 @@ def prompt(verdict: "Verdict") -> str:
 
 
 def counterfactual(answer: Counterfactual, antecedent: str, consequent: str) -> str:
-    probability = f"{answer.probability:.4g}"
+    probability = f"{answer.probability:.6g}"
     if answer.standard_error:
         probability += f" (sampled, standard error {answer.standard_error:.2g})"
     verdicts = [
@@ -91,8 +91,9 @@ def intercausal(found: "Intercausal", cause: str, other: str, effect: str) -> st
 
 def pairs(found: "Interactions") -> str:
     lines = [
-        f"{'All' if found.exact else 'A sample of'} {counted(found.evaluations, 'ablation')} of "
-        f"{len(found.components)} components. The outcome survives {percent(found.survival)}."
+        f"{'All' if found.exact else 'A sample of'} {counted(found.ablations, 'ablation')} of "
+        f"{len(found.components)} components, each at the rate {found.rate:g}. "
+        f"The outcome survives {percent(found.survival)}."
     ]
     if found.necessary:
         lines.append(f"It survived none without {listed(found.necessary, MOST_NAMES, 'or')}.")
@@ -113,6 +114,7 @@ def pairs(found: "Interactions") -> str:
     ]
     note = (
         "Shares are of the ablations that the outcome survives. A redundant pair explain each "
-        "other away: either can stand in for the other. A synergistic pair help together."
+        "other away: either can stand in for the other. A synergistic pair go together: "
+        "the outcome tends to survive with both or with neither."
     )
     return "\n".join([*lines, "", *table(header, rows), "", fill(note, WIDTH)])

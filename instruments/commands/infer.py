@@ -1,6 +1,7 @@
 """`actual-causation infer`: probability queries, and explaining away."""
 
 import json
+import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -46,7 +47,8 @@ def infer(
     task
         For a run: which task the prompt belongs to.
     rate
-        For a run: how often each component is ablated. The default is 0.25.
+        For a run: how often each component is ablated. By default, as often as lets the
+        outcome survive a quarter of the time.
     samples
         For a run: how many random ablations to evaluate. The default is 4096.
     seed
@@ -65,7 +67,7 @@ def infer(
     if Path(source).is_dir():
         for name in chosen(query=query, given=given, causes=causes):
             raise InputError(f"--{name} is for a model or a table. On a run, use --components")
-        from causal.interactions import interactions
+        from causal.pairs import interactions
         from causal.roles import roles
 
         verdict, system = prompt_of(source, index, task, device)
@@ -94,8 +96,10 @@ def _exact(
     from instruments.commands._models import load_model
     from instruments.joint_table import SUFFIXES, read_joint_table
 
+    asked = " ".join(filter(None, [query, given, *(causes or ())]))
+    names = re.findall(r"\w+", re.sub(r"'.*?'|\".*?\"", " ", asked))
     is_table = Path(source).suffix.lower() in SUFFIXES
-    distribution = read_joint_table(source) if is_table else load_model(source)
+    distribution = read_joint_table(source, names) if is_table else load_model(source)
     if query is not None and causes is None:
         probability = inference.infer(distribution, query, given)
         return {"probability": probability}, text.query(query, [given], probability)

@@ -62,7 +62,7 @@ def whatif(
         answer = whatif_failed(system, antecedent, consequent, would_above=would_above, **sampling)
         heading, outcome = text.prompt(verdict), "outcome"
     else:
-        from causal.whatif import whatif as evaluate
+        from causal.antecedents import whatif as evaluate
         from instruments.commands._models import load_model
 
         model = load_model(source)

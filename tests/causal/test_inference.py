@@ -1,4 +1,5 @@
 import random
+import re
 from itertools import product
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.stats import binom
 from causal.convolution import log_convolve
 from causal.errors import InputError
 from causal.inference import JointTable, infer, intercausal
-from causal.interactions import interactions
+from causal.pairs import interactions
 from causal.structural import StructuralModel
 from tests.causal.worlds import Worlds, random_condition, random_model
 
@@ -87,6 +88,7 @@ def test_a_vote_of_hundreds():
     [
         ("a > b", "a > 590"),
         ("a > 610", "a + b < 1200 and b > 500"),
+        ("a + b > 1200", "1 * (a < 600) + (b < 600) > 0"),
         ("2 * a + 3 * b == 3000", "a < 700"),
     ],
 )
@@ -97,9 +99,7 @@ def test_two_families_agree_with_their_whole_grid(query, given):
     for part in given.split(" and "):
         weights *= eval(part, counts)
     expected = (weights * eval(query, counts)).sum() / weights.sum()
-    texts = (
-        f" {t}".replace(" a ", " count(A) ").replace(" b", " count(B)") for t in (query, given)
-    )
+    texts = (re.sub(r"\b[ab]\b", lambda m: f"count({m[0].upper()})", t) for t in (query, given))
     assert infer(model, *texts) == pytest.approx(expected)
 
 
@@ -144,6 +144,19 @@ def test_backups_are_redundant_and_partners_are_synergistic(bystanders):
     close = 1e-9 if found.exact else 0.05
     assert (pair.before, pair.after, pair.without) == pytest.approx((0.8, 2 / 3, 1), abs=close)
     assert found.survival == pytest.approx(5 / 16, abs=close)
+
+
+@pytest.mark.parametrize("samples", [500, 4096])
+def test_the_default_rate_lets_a_fragile_outcome_survive(samples):
+    system, names = circuit("(A or B) and C and D and E and N0 and N1 and N2 and N3", 5)
+    found = interactions(system, names, samples=samples)
+    assert found.rate in (0.1, 0.15)
+    assert found.survival > 0.25
+
+
+def test_a_few_survivors_make_nothing_necessary():
+    system, names = circuit("A and B and C and D and E", 60)
+    assert interactions(system, names, rate=0.5, samples=100).necessary == ()
 
 
 def test_noise_makes_a_pair_no_more_often_than_alpha():

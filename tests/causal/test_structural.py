@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from causal.errors import InputError
-from causal.expression import Domain, parse
+from causal.expression import Domain
+from causal.parsing import parse
 from causal.structural import StructuralModel
 from causal.system import batch_of
 from tests.causal.definitions import BruteForce, random_model

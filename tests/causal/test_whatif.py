@@ -8,10 +8,11 @@ from scipy.special import logsumexp
 from scipy.stats import binom
 
 from causal import falsity
+from causal.antecedents import whatif
 from causal.errors import InputError
-from causal.expression import Domain, parse_condition
+from causal.expression import Domain
+from causal.parsing import parse_condition
 from causal.structural import StructuralModel
-from causal.whatif import whatif
 from causal.whatif_failures import whatif_failed
 from tests.causal.worlds import Worlds, contributors, random_condition, random_model, true
 
@@ -136,6 +137,13 @@ def test_the_concert_is_exact_even_where_the_antecedent_underflows(fewer_than, a
     assert 0.01 < expected < 0.99
     assert answer.probability == pytest.approx(expected, rel=1e-7)
     assert (answer.background, answer.all_listed) == (False, False)
+
+
+def test_not_all_can_be_said_family_by_family():
+    model, crowd = concert(60_000, 30_000), "count(Near) + count(Far)"
+    each = whatif(model, "not (count(Near) == 60000 and count(Far) == 30000)", f"{crowd} > 72000")
+    whole = whatif(model, f"{crowd} < 90000", f"{crowd} > 72000")
+    assert each.probability == pytest.approx(whole.probability)
 
 
 def test_an_empty_concert_is_possible_though_its_probability_underflows():

@@ -4,9 +4,9 @@ Components are ablated independently, so any dependence between two of them amon
 that the outcome survives comes from how they act on it together.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, compress
 from typing import Literal
 
 import numpy as np
@@ -17,11 +17,14 @@ from causal.errors import InputError
 from causal.failures import check_sampling, columns_of, failure_batch
 from causal.system import Floats, System
 
-ABLATION_RATE = 0.25
+RATES = (0.5, 0.35, 0.25, 0.15, 0.1, 0.05)
+LEAST_SURVIVAL = 0.25
+PILOT = 64
 SAMPLES = 4096
 ALPHA = 0.05
 MOST_COMPONENTS = 256
 ROUNDING = 1e-9
+Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,8 +50,9 @@ class Interactions:
     components: tuple[str, ...]
     necessary: tuple[str, ...]
     """Intact in every ablation that the outcome survived, so nothing can explain them away."""
+    rate: float
     survival: float
-    evaluations: int
+    ablations: int
     exact: bool
 
 
@@ -56,7 +60,7 @@ def interactions(
     system: System,
     components: Iterable[str],
     *,
-    rate: float = ABLATION_RATE,
+    rate: float | None = None,
     samples: int = SAMPLES,
     seed: int = 0,
     alpha: float = ALPHA,
@@ -65,6 +69,7 @@ def interactions(
 
     If there are no more than `samples` ablations, all are evaluated. Otherwise each pair gets
     Fisher's exact test, and Holm's correction keeps the chance of any false pair below `alpha`.
+    The default rate is the highest of `RATES` that the outcome survives a quarter of the time.
     """
     check_sampling(rate, samples, seed)
     if not 0 < alpha < 1:
@@ -73,30 +78,51 @@ def interactions(
     names, size = tuple(system.variables[column].name for column in columns), len(columns)
     if not 2 <= size <= MOST_COMPONENTS:
         raise InputError(f"pairs need from 2 to {MOST_COMPONENTS} components, and there are {size}")
-    exact = 2**size <= samples
+    exact, draws = 2**size <= samples, np.random.default_rng(seed)
+
+    def survive(ablated: Flags) -> Flags:
+        return system.margins(failure_batch(system, columns, ablated)) > system.threshold
+
     if exact:
         ablated = (np.arange(2**size)[:, None] >> np.arange(size)) % 2 == 1
-        weights = np.where(ablated, rate, 1 - rate).prod(axis=1)
+        survived = survive(ablated)
+        rate = rate or _best_rate(lambda each: _chances(ablated, each)[survived].sum())
+        weights = _chances(ablated, rate)
     else:
-        drawn = np.random.default_rng(seed).random((samples, size)) < rate
-        ablated, weights = np.unique(drawn, axis=0, return_counts=True)
-    survived = system.margins(failure_batch(system, columns, ablated)) > system.threshold
+        # The pilot's draws are not reused, so choosing the rate does not bias the tests.
+        rate = rate or _best_rate(lambda each: survive(draws.random((PILOT, size)) < each).mean())
+        drawn = draws.random((samples, size)) < rate
+        ablated, counts = np.unique(drawn, axis=0, return_counts=True)
+        survived, weights = survive(ablated), counts.astype(float)
     if not survived.any():
         raise InputError(
-            "the outcome survived no ablation: lower the rate, or name fewer components"
+            f"the outcome survived no ablation at rate {rate}: lower it, or name fewer components"
         )
-    tables = _tables(ablated[survived], weights[survived])
+    survivors = weights[survived].sum()
+    # Among few survivors, a component that does nothing can be intact in all by chance.
+    settled = exact or size * (1 - rate) ** survivors <= alpha
+    always_intact = ~ablated[survived].any(axis=0) & settled
     return Interactions(
-        _pairs(names, tables, None if exact else alpha),
+        _pairs(names, _tables(ablated[survived], weights[survived]), None if exact else alpha),
         names,
-        tuple(name for name, hit in zip(names, ablated[survived].T, strict=True) if not hit.any()),
-        float(weights[survived].sum() / weights.sum()),
-        len(ablated),
+        tuple(compress(names, always_intact)),
+        rate,
+        float(survivors / weights.sum()),
+        len(ablated) if exact else samples,
         exact,
     )
 
 
-def _tables(ablated: NDArray[np.bool_], weights: Floats) -> Floats:
+def _best_rate(survival: Callable[[float], float]) -> float:
+    """A pair shows only when both are often ablated, and only if the outcome often survives."""
+    return next((rate for rate in RATES[:-1] if survival(rate) >= LEAST_SURVIVAL), RATES[-1])
+
+
+def _chances(ablated: Flags, rate: float) -> Floats:
+    return np.where(ablated, rate, 1 - rate).prod(axis=1)
+
+
+def _tables(ablated: Flags, weights: Floats) -> Floats:
     """[first, second, whether the first is intact, whether the second is]."""
     states = np.stack([ablated, ~ablated]).astype(float)
     return np.einsum("ari,brj->ijab", states * weights[:, None], states, optimize=True)

@@ -13,7 +13,14 @@ from typing import Literal
 import numpy as np
 
 from causal.convolution import log_sum
-from causal.counterfactual import WOULD_ABOVE, Counterfactual, Intervention, check_threshold, graded
+from causal.counterfactual import (
+    HEAVIEST_LISTED,
+    WOULD_ABOVE,
+    Counterfactual,
+    Intervention,
+    check_threshold,
+    graded,
+)
 from causal.elimination import Graph
 from causal.errors import InputError
 from causal.expression import Codes, Expression
@@ -24,8 +31,6 @@ from causal.weighted_rows import TooWideError
 from causal.worlds import World, evidence, free_world, intervened, log_prior, natural_world
 
 MOST_LISTED = 4096
-HEAVIEST_LISTED = 20
-"""How many interventions are listed when there are too many to list all."""
 MOST_WEIGHED = 2**18
 BEAM = 512
 Facts = Mapping[str, Value]

@@ -1,0 +1,68 @@
+"""`whatif` and `infer` on a run of a tiny model, against plain hooks."""
+
+import json
+import math
+from itertools import product
+
+import pytest
+
+from instruments.cli import main
+from instruments.study import explain
+from tests.transformer import tiny
+
+NAMES = ["L0H0", "L0H1", "L0H2", "L0H3", "MLP0", "MLP1", "MLP2"]
+RATE = 0.3
+
+
+@pytest.fixture(scope="module")
+def run(model_folder, records, tmp_path_factory):
+    out = tmp_path_factory.mktemp("failures") / "run"
+    return explain(str(model_folder), records[:1], out=out, device="cpu", progress=False)
+
+
+@pytest.fixture(scope="module")
+def worlds(run, model):
+    """For each way that the components can fire: its probability, and whether the outcome holds."""
+    [verdict] = run.verdicts
+    ids, found = verdict.ids, {}
+    for fired in product([0, 1], repeat=len(NAMES)):
+        setting = {name: "ablated" for name, fires in zip(NAMES, fired, strict=True) if not fires}
+        paths = tiny.FAMILIES["gpt2"][2]
+        logits = tiny.plain_logits(model, paths, ids.prompt, ids.counterfactual, setting)
+        margin = logits[ids.answers].logsumexp(0) - logits[ids.foils].logsumexp(0)
+        chance = math.prod(1 - RATE if fires else RATE for fires in fired)
+        found[fired] = chance, bool(margin > verdict.threshold)
+    return found
+
+
+def test_whatif(run, worlds, capsys):
+    command = ["whatif", str(run.folder), "--if", f"not ({' and '.join(NAMES)})", "--rate", "0.3"]
+    failures = [world for fired, world in worlds.items() if not all(fired)]
+    expected = sum(p for p, holds in failures if holds) / sum(p for p, _ in failures)
+    assert 0 < expected < 1
+    assert main([*command, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["probability"] == pytest.approx(expected)
+    assert main(command) == 0
+    assert run.verdicts[0].prompt in capsys.readouterr().out
+
+
+def test_infer(run, worlds, capsys):
+    assert main(["infer", str(run.folder), "--components", *NAMES, "--rate", "0.3", "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)
+
+    def surviving_with(*names):
+        return sum(
+            p
+            for fired, (p, holds) in worlds.items()
+            if holds and all(fired[NAMES.index(name)] for name in names)
+        )
+
+    assert found["survival"] == pytest.approx(surviving_with())
+    assert found["pairs"]
+    for pair in found["pairs"]:
+        first, second = pair["first"], pair["second"]
+        assert pair["after"] == pytest.approx(
+            surviving_with(first, second) / surviving_with(second)
+        )
+    assert main(["infer", str(run.folder)]) == 0
+    assert "The outcome survives" in capsys.readouterr().out
