@@ -10,7 +10,7 @@ from instruments.cli import main
 from instruments.study import explain
 from tests.transformer import tiny
 
-NAMES = ["L0H0", "L0H1", "L0H2", "L0H3", "MLP0", "MLP1", "MLP2"]
+NAMES = ["L0H1", "L1H0", "L1H1", "L1H3", "MLP1", "MLP2"]
 RATE = 0.3
 
 
