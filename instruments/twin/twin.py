@@ -1,0 +1,156 @@
+"""A toy twin: its program, how faithful that is, and its CILP network's causes as a run."""
+
+import json
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from causal.errors import InputError
+from causal.fidelity import Fidelity
+from causal.program import Program, all_worlds
+from instruments.cognitive.network import Network
+from instruments.cognitive.selection import Selection, judge_world, select
+from instruments.twin.groups import Groups
+from reports.files import INFO, read_info, replacing
+from reports.records import ModelInfo, RunInfo, Verdict
+from reports.run import Run
+from reports.store import RunWriter, default_folder
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+FIDELITY = "fidelity.json"
+MOST_WORLDS = 64
+CANDIDATE_SIZE = 2
+"""Runs are compared by the scores of single variables and of pairs."""
+
+
+@dataclass(frozen=True, repr=False)
+class Twin:
+    """In `program`, a group is true while it is intact, and the head while the outcome holds."""
+
+    program: Program
+    groups: Groups
+    groups_found: bool
+    fidelity: dict[str, Fidelity]
+    """By what was held out: `nothing`, `prompts`, `interventions` or `both`."""
+    refits: int
+    refits_agreeing: int
+    """How many of the programs fitted without a fold of interventions are the same program."""
+    source: RunInfo
+    task: str
+    fitted_prompts: list[int]
+    held_out_prompts: list[int]
+    interventions: int
+    seed: int
+
+    @property
+    def rule(self) -> str:
+        """With the literals that all clauses share in front: `A & (B | C)`."""
+        clauses = self.program.clauses
+        shared = frozenset.intersection(*clauses)
+        if not shared or shared in clauses:
+            return str(self.program)
+        rest = replace(self.program, clauses=tuple(clause - shared for clause in clauses))
+        return f"{replace(self.program, clauses=(shared,))} & ({rest})"
+
+    @property
+    def network(self) -> Network:
+        return Network(self.program)
+
+    @cached_property
+    def run(self) -> Run:
+        """The network's causes in the worlds where its outcome holds, the most intact first.
+
+        The others are left out, as a transformer's run explains no prompt without the outcome.
+        """
+        intact = select(self.program, max_size=CANDIDATE_SIZE)
+        worlds = all_worlds(len(self.program.variables))[::-1]
+        holding = sorted(worlds[self.program.holds(worlds)], key=lambda world: -world.sum())
+        verdicts: list[Verdict] = []
+        for index, world in enumerate(holding[:MOST_WORLDS]):
+            urns = replace(intact.urns, actual=world)
+            verdict = judge_world(intact.program, urns, intact.judge, intact.size).verdict
+            place = {"task": self.task, "index": index}
+            covariates = {"outcome": self.program.head, "ablated": int((~world).sum())}
+            verdicts.append(verdict.model_copy(update=place | {"covariates": covariates}))
+        return Run(self._info(intact, len(verdicts)), verdicts)
+
+    def write(self, folder: str | Path | None = None) -> Run:
+        """Store the twin as a run folder, by default under runs/."""
+        with RunWriter(folder or default_folder(self.run.info), self.run.info) as writer:
+            for verdict in self.run.verdicts[writer.done :]:
+                writer.append(verdict)
+            with replacing(writer.folder / FIDELITY) as path:
+                path.write_text(json.dumps(self.as_json(), indent=2) + "\n")
+            return writer.finish()
+
+    @property
+    def frame(self) -> "DataFrame":
+        """A row of `fidelity` for each thing that was held out."""
+        import pandas as pd
+
+        rows = {name: asdict(each) for name, each in self.fidelity.items()}
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("held_out")
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "rule": self.rule,
+            "program": self.program.listing(),
+            "fidelity": {name: asdict(each) for name, each in self.fidelity.items()},
+            "refits": self.refits,
+            "refits_agreeing": self.refits_agreeing,
+            **self._origin(),
+        }
+
+    def __repr__(self) -> str:
+        return f"<Twin of {self.source.model.name!r} on {self.task!r}: {self.rule}>"
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        table = self.frame.to_html(float_format="{:.3f}".format)
+        return f"<pre>{escape(self.program.listing())}</pre>{table}"
+
+    def _origin(self) -> dict[str, Any]:
+        return {
+            "model": self.source.model.name,
+            "task": self.task,
+            "groups": self.groups,
+            "groups_found": self.groups_found,
+            "fitted_prompts": self.fitted_prompts,
+            "held_out_prompts": self.held_out_prompts,
+            "interventions": self.interventions,
+            "seed": self.seed,
+        }
+
+    def _info(self, intact: Selection, worlds: int) -> RunInfo:
+        source = self.source
+        origin = self._origin() | {
+            "fingerprint": source.model.fingerprint,
+            "inputs_digest": source.inputs_digest,
+            "settings": source.settings,
+        }
+        return RunInfo(
+            system="cilp",
+            model=ModelInfo(name=f"twin of {Path(source.model.name).name}"),
+            settings={
+                "definition": "modified",
+                "program": self.program.listing(),
+                **intact.settings(),
+                "twin_of": origin,
+            },
+            components=list(intact.verdict.world),
+            tasks={self.task: worlds},
+            environment={name: version(name) for name in ("actual-causation", "numpy")},
+        )
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse, before the model is run, a folder that no twin could be written to."""
+    if folder.is_file():
+        raise InputError(f"{folder} is a file, and a twin is a folder: give another --out")
+    if (folder / INFO).exists() and "twin_of" not in read_info(folder).settings:
+        raise InputError(f"{folder} holds a run that is no twin: give another --out")
