@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
-from causal.induction import FOLDS, Signs, induce, predict
+from causal.induction import Signs, induce, predict, stratified_folds
 from causal.program import Bools
-
-RESAMPLES = 2000
+from causal.system import Floats
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,13 +17,13 @@ class Fidelity:
     fidelity: float
     low: float
     high: float
-    """With `low`, a 95% bootstrap interval over inputs."""
+    """With `low`, a 95% t interval over inputs."""
     balanced: float | None
     """The mean of the fidelity where the outcome survives and where it ends; None without both."""
     baseline: float
     """The fidelity of always predicting the commoner of these very outcomes."""
     beats_baseline: bool
-    """The 95% bootstrap interval of the lead over the baseline lies above 0."""
+    """The 95% interval of the lead over the baseline lies above 0."""
     ceiling: float
     """The most that any program over these variables could reach, since inputs disagree."""
     outcomes: int
@@ -46,9 +46,8 @@ def trial(worlds: Bools, fitted: Bools, held_out: Bools, seed: int) -> Trial:
     program sees all worlds, and each fold of them is predicted by one induced afresh without it.
     World 0, the actual one, is known beforehand and so is never scored.
     """
-    random = np.random.default_rng(seed)
     signs = induce(worlds, fitted)
-    folds = np.append(-1, random.permutation(len(worlds) - 1) % FOLDS)
+    folds = stratified_folds(fitted, seed)
     unseen, same = np.ones(len(worlds), dtype=bool), []
     for fold in np.unique(folds[1:]):
         kept = folds != fold
@@ -62,26 +61,30 @@ def trial(worlds: Bools, fitted: Bools, held_out: Bools, seed: int) -> Trial:
         "interventions": (unseen, fitted),
         "both": (unseen, held_out),
     }
-    scores = {name: score(says[1:], truth[:, 1:], random) for name, (says, truth) in tests.items()}
+    scores = {name: score(says[1:], truth[:, 1:]) for name, (says, truth) in tests.items()}
     return Trial(signs, scores, len(same), sum(same))
 
 
-def score(predicted: Bools, outcomes: Bools, random: np.random.Generator) -> Fidelity:
+def score(predicted: Bools, outcomes: Bools) -> Fidelity:
     """`predicted` is [world], and `outcomes` [input, world]."""
     right = predicted == outcomes
     by_majority = outcomes == (outcomes.mean() > 0.5)
-    inputs, survival = len(outcomes), outcomes.mean(axis=0)
-    draws = random.multinomial(inputs, np.full(inputs, 1 / inputs), RESAMPLES)
-    total, lead = right.sum(axis=1), right.sum(axis=1) - by_majority.sum(axis=1)
-    low, high = np.quantile(draws @ total / right.size, [0.025, 0.975]).tolist()
+    survival = outcomes.mean(axis=0)
+    low, high = _interval(right.mean(axis=1))
+    least_lead, _ = _interval(right.mean(axis=1) - by_majority.mean(axis=1))
     mixed = outcomes.any() and not outcomes.all()
     return Fidelity(
         fidelity=float(right.mean()),
-        low=low,
-        high=high,
+        low=max(low, 0.0),
+        high=min(high, 1.0),
         balanced=float(right[outcomes].mean() + right[~outcomes].mean()) / 2 if mixed else None,
         baseline=float(by_majority.mean()),
-        beats_baseline=bool(np.quantile(draws @ lead, 0.025) > 0),
+        beats_baseline=least_lead > 0,
         ceiling=float(np.maximum(survival, 1 - survival).mean()),
         outcomes=right.size,
     )
+
+
+def _interval(values: Floats) -> tuple[float, float]:
+    half = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values))
+    return float(values.mean() - half), float(values.mean() + half)

@@ -26,17 +26,30 @@ NEGATION_COST = 1e-3
 def induce(worlds: Bools, outcomes: Bools) -> Signs:
     """Fit `outcomes` [input, world], of two inputs or more, in `worlds` [world, variable].
 
-    The size is chosen by cross-validation over inputs, with the one-standard-error rule.
+    The size is chosen by cross-validation over inputs, with the one-standard-error rule. Where
+    most worlds are unseen it is over worlds too, or a large program would win by memorising them.
     """
     folds = np.arange(len(outcomes)) % FOLDS
+    sampled = 2 * len(worlds) <= 2 ** worlds.shape[1]
+    world_folds = stratified_folds(outcomes)
     agreement = np.empty((MOST_LITERALS + 1, len(outcomes)))
     for fold in np.unique(folds):
-        for size, signs in enumerate(best_by_size(worlds, outcomes[folds != fold])):
-            right = predict(signs, worlds) == outcomes[folds == fold]
+        tested = (world_folds == fold) | (not sampled)
+        fitted = (world_folds != fold) | (not sampled)
+        programs = best_by_size(worlds[fitted], outcomes[np.ix_(folds != fold, fitted)])
+        for size, signs in enumerate(programs):
+            right = predict(signs, worlds[tested]) == outcomes[np.ix_(folds == fold, tested)]
             agreement[size, folds == fold] = right.mean(axis=1)
     means = agreement.mean(axis=1)
     error = agreement[means.argmax()].std(ddof=1) / np.sqrt(len(outcomes))
     return best_by_size(worlds, outcomes)[np.argmax(means >= means.max() - error)]
+
+
+def stratified_folds(outcomes: Bools, seed: int = 0) -> NDArray[np.intp]:
+    """Each world's fold, and -1 for the actual one. The outcome survives about as often in each."""
+    survivals = outcomes[:, 1:].sum(axis=0)
+    order = np.lexsort([np.random.default_rng(seed).random(len(survivals)), survivals])
+    return np.append(-1, np.argsort(order) % FOLDS)
 
 
 def best_by_size(worlds: Bools, outcomes: Bools) -> list[Signs]:
@@ -62,9 +75,9 @@ def best_by_size(worlds: Bools, outcomes: Bools) -> list[Signs]:
             continue
         uncovered = np.array([~covers[list(program)].any(axis=0) for program in beam])
         added = (uncovered * gains) @ weights - NEGATION_COST * negations
-        if not size:  # The first clause is the one that holds in the actual world.
-            added[:, negations > 0] = 0
-        totals = np.where(added > 0, added + [[reached[program]] for program in beam], 0)
+        # The first clause is the one that holds in the actual world, whatever that costs.
+        allowed = added > 0 if size else negations == 0
+        totals = np.where(allowed, added + [[reached[program]] for program in beam], -np.inf)
         for length, columns in of_length.items():
             if size + length <= MOST_LITERALS:
                 block = totals[:, columns]
@@ -85,7 +98,7 @@ def program_of(signs: Signs, variables: Sequence[str], head: str) -> Program:
         frozenset((name, sign > 0) for name, sign in zip(variables, row, strict=True) if sign)
         for row in rows
     )
-    used = (name for name, occurs in zip(variables, signs.any(axis=0), strict=True) if occurs)
+    used = (name for name, column in zip(variables, signs.T, strict=True) if column.any())
     return Program(tuple(used), tuple(clauses), head)
 
 
@@ -95,12 +108,13 @@ def _satisfied(signs: Signs, worlds: Bools) -> Bools:
 
 
 def _clauses(worlds: Bools, gains: Floats) -> Signs:
-    """The clauses worth trying: each gains something, and needs every literal to avoid a loss."""
+    """Each gains or holds in the actual world, and needs every literal to avoid a loss."""
     count = worlds.shape[1]
     table = np.zeros((2,) * count, dtype=np.int64)
     table[tuple(worlds.T.astype(int))] = gains
     gained, losing = _sums(table), _sums(table < 0)
     useful = gained > 0
+    useful[(slice(1, None),) * count] = True
     for axis in range(count):
         losses = np.moveaxis(losing, axis, 0)
         np.moveaxis(useful, axis, 0)[:2] &= losses[:2] < losses[2]
@@ -119,7 +133,7 @@ def _sums(table: NDArray[np.int64] | Bools) -> NDArray[np.int64]:
 
 
 def _largest(values: Floats, most: int) -> tuple[NDArray[np.intp], ...]:
-    """The places of the largest positive values."""
-    places = np.flatnonzero(values > 0)
+    """The places of the largest finite values."""
+    places = np.flatnonzero(np.isfinite(values))
     order = np.argsort(-values.ravel()[places], kind="stable")
     return np.unravel_index(places[order[:most]], values.shape)

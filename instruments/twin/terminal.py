@@ -24,8 +24,8 @@ def print_twin(twin: Twin, source: Run, console: Console) -> None:
     console.print()
     say(
         console,
-        f"A group is true while it is intact. The program has "
-        f"{counted(len(program.clauses), 'clause')}, each a route through its CILP network. "
+        f"A group is true while it is intact. The program's CILP network has "
+        f"{counted(len(program.clauses), 'route')}, one for each clause. "
         f"{outcome_sentence(source, twin.task)}",
     )
     console.print()
@@ -33,7 +33,7 @@ def print_twin(twin: Twin, source: Run, console: Console) -> None:
         (name, "yes" if name in program.variables else "no", " ".join(members))
         for name, members in twin.groups.items()
     ]
-    headers = ("group, as found" if twin.groups_found else "group", "used", "components")
+    headers = ("found group" if twin.groups_found else "group", "used", "components")
     print_table(console, headers, rows, left=range(3))
     console.print()
     print_table(console, HEADERS, _rows(twin), left=[0])
