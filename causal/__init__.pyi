@@ -1,9 +1,15 @@
 from .analysis import actual_causes as actual_causes
 from .analysis import check_cause as check_cause
+from .antecedents import whatif as whatif
 from .chains import transitivity as transitivity
 from .effects import mediation as mediation
 from .errors import InputError as InputError
+from .inference import JointTable as JointTable
+from .inference import infer as infer
+from .inference import intercausal as intercausal
+from .pairs import interactions as interactions
 from .structural import StructuralModel as StructuralModel
 from .system import System as System
 from .system import Variable as Variable
 from .variable_outcome import about as about
+from .whatif_failures import whatif_failed as whatif_failed

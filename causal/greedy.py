@@ -62,7 +62,7 @@ class Greedy(Guided):
         return (yield from self.restore(x)) if restore else None
 
     def restore(self, x: int) -> Plan[Cause | None]:
-        """Restore the weakest first. One that the outcome cannot do without is restored for good."""
+        """Restore the weakest first. One that the outcome cannot spare is restored for good."""
         ledger, room = self.ledger, self.witnesses.size
         others = [v for v in self.screen.eligible if v != x and v not in self.hints.inputs]
         order = sorted(others, key=lambda v: -self.promise[v])
@@ -86,7 +86,7 @@ class Greedy(Guided):
         return None
 
     def examine(self, x: int, trial: Trial) -> Plan[Cause | None]:
-        """The cause that `trial` shows, if it ends the outcome, fits the bound and passes AC2(b)."""
+        """The cause in `trial`, if it ends the outcome, fits the bound and passes AC2(b)."""
         ledger = self.ledger
         yield Ask([trial])
         if not ledger.ends(trial):

@@ -16,12 +16,20 @@ from causal.system import Search, System
 from causal.trials import NONE, Ask, Group, Ledger, Plan, Subsets, Trial, together
 from causal.witnesses import Witnesses
 
-PARTNER_OPTIMISM = 1.4
-"""A pair is tried if it would end the outcome were the weaker member this many times as strong."""
-FEWEST_PAIRS, MOST_PAIRS = 12, 600
-NEAR_MISS = 0.3
-"""A set gets slopes of its own if it misses by less than this share of its weakest member's drop."""
-LARGER_TRIES, LARGER_PARTNERS = 2, 10
+SPREAD = 0.3
+"""The share of its reach that a variable may gain from acting in company."""
+LEADING = 12
+"""How many of the strongest variables are given partners, even with no slopes of their own."""
+WAVE, MOST_PAIRS = 24, 600
+EFFORT, ALLOWANCE = 2.5, (200, 600)
+"""Unlikely pairs are tried up to this many evaluations for each variable, within these limits."""
+NEAR, NEARER, VERY_NEAR, NEAREST = 0.5, 1.0, 1.5, 5.0
+"""Grades of `nearness`. A miss earns, in turn: slopes of its members, more witnesses, a place in
+the queue for slopes of its own, and those at once."""
+MOST_LEARNT, SECOND_ROUNDS = 8, 6
+"""How many members, and how many pairs, get slopes in one wave."""
+LARGER_TRIES, LARGER_PARTNERS, OPTIMISM = 2, 10, 1.2
+"""A larger set is tried if it would end the outcome were its new member that much stronger."""
 GROWN, MOST_GROWN_SIZE = 3, 48
 """How many disjoint causes are grown past the bound, and from how many variables at most."""
 
@@ -73,7 +81,7 @@ class Guided:
             one(v): None for v in self.screen.eligible if one(v) in self.ledger.lowest
         }
         if self.size >= 2:
-            yield from together(map(self.settle, self.pairs()))
+            yield from self.try_pairs()
         for size in range(3, min(self.size, LARGER_PARTNERS) + 1):
             blocked, covered = self.blocked(), NONE.union(*self.minimal())
             least = MARGINAL_SHARE * self.screen.whole_effect
@@ -101,38 +109,83 @@ class Guided:
             if one(v) not in ledger.lowest or ledger.holds(ledger.lowest[one(v)])
         ]
 
-    def pairs(self) -> list[Group]:
-        """Each anchor with each partner that may close what is left of its gap, best first."""
+    def try_pairs(self) -> Plan[None]:
+        """Every likely pair. Then, while the allowance lasts, near misses and less likely pairs."""
+        chances = self.chances()
+        waiting = sorted(chances, key=lambda pair: (-chances[pair], sorted(pair)))
+        likely = sum(chance >= 1 for chance in chances.values())
+        self.budget_exhausted = likely > MOST_PAIRS
+        allowance = int(np.clip(EFFORT * len(self.system.variables), *ALLOWANCE))
+        size, misses = min(max(likely, WAVE), MOST_PAIRS), []
+        while waiting or misses:
+            wave, waiting = waiting[:size], waiting[size:]
+            yield from self.attempt(wave)
+            misses = [pair for pair in misses + wave if self.nearness(pair) > VERY_NEAR]
+            misses.sort(key=self.nearness, reverse=True)
+            yield from together(map(self.second_round, misses[:SECOND_ROUNDS]))
+            misses = misses[SECOND_ROUNDS:]
+            if (left := allowance - self.ledger.evaluations) < WAVE:
+                return
+            size = max(WAVE, left // 3)
+
+    def chances(self) -> dict[Group, float]:
+        """How much of the gap that the stronger member leaves the weaker is expected to close."""
         ledger, screen, free = self.ledger, self.screen, np.array(self.free(), dtype=int)
-        chances: dict[Group, float] = {}
         sloped = {trial.ablated: trial for trial in ledger.slopes}
-        for anchor in set(screen.anchors).intersection(free.tolist()):
-            left = ledger.margins[ledger.lowest[one(anchor)]] - ledger.line
-            local = -ledger.slopes[sloped[one(anchor)]].ablate
-            redundant = np.minimum(screen.restores, screen.restores[anchor])
-            chance = np.fmax(local, np.maximum(screen.drops, redundant))[free] / left
-            for index in np.argsort(-chance)[
-                : max(FEWEST_PAIRS, (chance * PARTNER_OPTIMISM >= 1).sum())
-            ]:
-                if free[index] != anchor:
-                    pair = frozenset([anchor, int(free[index])])
-                    chances[pair] = max(chance[index], chances.get(pair, -np.inf))
-        ranked = sorted(chances, key=lambda pair: (-chances[pair], sorted(pair)))
-        wanted = max(FEWEST_PAIRS, sum(c * PARTNER_OPTIMISM >= 1 for c in chances.values()))
-        self.budget_exhausted = wanted > MOST_PAIRS
-        return ranked[: min(wanted, MOST_PAIRS)]
+        measured = [v for v in free.tolist() if one(v) in ledger.lowest]
+        leading = strongest(measured, screen.drops, 0, LEADING, LEADING)
+        found: dict[Group, float] = {}
+        for first in sorted({*leading, *screen.anchors}.intersection(measured)):
+            left = ledger.margins[ledger.lowest[one(first)]] - ledger.line
+            drops = np.maximum(screen.drops, np.minimum(screen.restores, screen.restores[first]))
+            if one(first) in sloped:
+                drops = np.fmax(drops, -ledger.slopes[sloped[one(first)]].ablate)
+            chance = (np.maximum(drops, 0) + SPREAD * screen.reach)[free] / left
+            count = (chance >= 1).sum() + WAVE
+            for index in np.argsort(-chance)[:count].tolist():
+                if len(pair := frozenset([first, int(free[index])])) == 2:
+                    found[pair] = max(chance[index], found.get(pair, 0))
+        return found
+
+    def ends(self, group: Group) -> bool:
+        return self.ledger.ends(self.ledger.lowest[group])
+
+    def nearness(self, group: Group) -> float:
+        """The weakest member's reach over the margin that is left; 0 if none is."""
+        miss = self.ledger.margins[self.ledger.lowest[group]] - self.ledger.line
+        return min(self.screen.reach[v] for v in group) / miss if miss > 0 else 0.0
+
+    def attempt(self, groups: list[Group]) -> Plan[None]:
+        """Try each set's likeliest witness. After a near miss, learn its members' and try again."""
+        ledger, witnesses = self.ledger, self.witnesses
+        yield Ask([witnesses.propose(group) for group in groups])
+        self.candidates.update(dict.fromkeys(groups))
+        near = [group for group in groups if self.nearness(group) > NEAR]
+        near.sort(key=self.nearness, reverse=True)
+        members = dict.fromkeys(one(v) for group in near for v in sorted(group))
+        unknown = [member for member in members if member not in witnesses.gains][:MOST_LEARNT]
+        trials = [ledger.lowest.get(member, Trial(member)) for member in unknown]
+        yield Ask(slopes=trials)
+        witnesses.gains |= {trial.ablated: witnesses.gains_at(trial) for trial in trials}
+        trials = [witnesses.propose(group) for group in near]
+        for group in near:
+            if self.nearness(group) > NEARER:
+                trials.append(witnesses.usual(group))
+                trials.append(witnesses.blind(group, self.hints.unreliable))
+        yield Ask(trials)
+
+    def second_round(self, group: Group) -> Plan[bool]:
+        yield from self.witnesses.improve(self.ledger.lowest[group], always=True)
+        return self.ends(group)
 
     def settle(self, group: Group) -> Plan[bool]:
-        """Whether some witness lets `group` end the outcome. A near miss gets a second round."""
-        ledger = self.ledger
+        """Whether some witness lets `group` end the outcome."""
         if group not in self.candidates:
-            yield Ask([self.witnesses.propose(group)])
+            yield Ask([self.witnesses.propose(group), self.witnesses.usual(group)])
             self.candidates[group] = None
-            trial = ledger.lowest[group]
-            weakest = min(abs(self.screen.drops[v]) for v in group)
-            if 0 < ledger.margins[trial] - ledger.line < NEAR_MISS * weakest:
-                yield from self.witnesses.improve(trial)
-        return ledger.ends(ledger.lowest[group])
+            if self.nearness(group) > NEAREST:
+                yield from self.witnesses.improve(self.ledger.lowest[group])
+        return self.ends(group)
 
     def complete(self, variable: int, size: int, blocked: Subsets) -> Plan[None]:
         """Look for one cause of `size` that holds `variable`."""
@@ -156,7 +209,7 @@ class Guided:
             if base in self.candidates:
                 left = ledger.margins[ledger.lowest[base]] - ledger.line
             over = screen.drops[variable] - left
-            if PARTNER_OPTIMISM * screen.drops[variable] >= left:
+            if OPTIMISM * screen.drops[variable] >= left:
                 scored.append((abs(over - min(screen.drops[v] for v in group) / 2), sorted(group)))
         return (frozenset(group) for _, group in sorted(scored))
 

@@ -73,7 +73,7 @@ class Interventions:
         # Columns outside the pool serve AC2(b) alone, which only a discrete system can afford.
         self.columns = np.flatnonzero(relevant if self.discrete else relevant & pooled)
         self.graph = Graph(system, self.columns)
-        self.variables = [system.variables[index] for index in self.columns]
+        self.variables = [system.variables[index] for index in self.columns.tolist()]
         self.in_pool: Mask = pooled[self.columns]
         self.can_cause: Mask = self.in_pool & np.array(
             [variable.can_cause and len(variable.values) > 1 for variable in self.variables], bool

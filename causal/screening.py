@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -28,7 +29,7 @@ class Hints:
     """Their slopes mislead, so they are always tested."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Screen:
     margin: float
     whole_effect: float
@@ -39,6 +40,11 @@ class Screen:
     restores: Floats
     """How far it would raise the margin from the ablated end, where redundancy does not hide it."""
     anchors: list[int]
+
+    @cached_property
+    def reach(self) -> Floats:
+        """How far each variable can move the margin, either way."""
+        return np.maximum(np.abs(self.drops), self.restores)
 
 
 def one(variable: int) -> Group:
@@ -80,9 +86,14 @@ def screen(system: System, witnesses: Witnesses, hints: Hints) -> Plan[Screen]:
 
     promise = np.maximum(drops, restores)
     tested = strongest(eligible, promise, TESTED_SHARE * gap, FEWEST_TESTED, MOST_TESTED)
+    later_unreliable = hints.unreliable - hints.inputs
     direct = [v for v in eligible if v in hints.unreliable and v not in tested]
     yield Ask(
-        [Trial(one(v)) for v in tested + direct] + [witnesses.propose(one(v)) for v in tested]
+        [
+            *(Trial(one(v)) for v in tested + direct),
+            *(witnesses.propose(one(v)) for v in tested),
+            *(witnesses.blind(one(v), hints.unreliable) for v in eligible if v in later_unreliable),
+        ]
     )
 
     def measured() -> Floats:

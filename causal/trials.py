@@ -6,7 +6,7 @@ A `Plan` is a generator that yields the trials it needs and then reads them from
 
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -45,6 +45,7 @@ class Ledger:
         self.slopes: dict[Trial, Estimates] = {}
         self.lowest: dict[Group, Trial] = {}
         """For each ablated set, its trial with the lowest margin, within `witness_size`."""
+        self.evaluations = 0
         self.line = system.threshold - system.tolerance
         self.doubt = system.threshold + system.tolerance
         self._actual = np.array([variable.actual for variable in system.variables], dtype=np.int16)
@@ -64,12 +65,17 @@ class Ledger:
                 result: T = end.value
                 return result
             if trials := [trial for trial in dict.fromkeys(ask.slopes) if trial not in self.slopes]:
-                slopes = yield Request("slopes", self._batch(trials))
+                slopes = yield from self._ask("slopes", trials)
                 rows = map(Estimates, slopes.ablate, slopes.freeze, slopes.release)
                 self.slopes.update(zip(trials, rows, strict=True))
                 self._enter(trials, slopes.margins)
             if trials := [t for t in dict.fromkeys(ask.margins) if t not in self.margins]:
-                self._enter(trials, (yield Request("margins", self._batch(trials))))
+                self._enter(trials, (yield from self._ask("margins", trials)))
+
+    def _ask(self, method: Literal["margins", "slopes"], trials: list[Trial]) -> Search[Any]:
+        request = Request(method, self._batch(trials))
+        self.evaluations += request.evaluations
+        return (yield request)
 
     def _enter(self, trials: list[Trial], margins: Floats) -> None:
         for trial, margin in zip(trials, margins.tolist(), strict=True):

@@ -1,13 +1,17 @@
 """Find a witness for a set by slopes and real passes, and prune it until it has none to spare."""
 
+from itertools import islice
+
 import numpy as np
 
 from causal.cause import Bounds
 from causal.system import Floats, System
 from causal.trials import NONE, Ask, Group, Ledger, Plan, Trial
 
-OPTIMISM = 2.0
+GAIN_OPTIMISM = 2.0
 """A witness is tried if it would end the outcome were its gain this many times the estimate."""
+BLIND = 2
+"""How many variables a guessed witness has."""
 RIVALS = 2
 """How many runners-up are each tried in place of a witness's weakest member."""
 
@@ -54,6 +58,18 @@ class Witnesses:
     def propose(self, group: Group) -> Trial:
         return Trial(group, frozenset(self.ranked(group, self.gains_of(group))[: self.size]))
 
+    def usual(self, group: Group) -> Trial:
+        """With the witness that serves this input's strongest variables."""
+        return Trial(group, frozenset(self.ranked(group, self.shared)[: self.size]))
+
+    def blind(self, group: Group, unreliable: Group) -> Trial:
+        """Where slopes mislead, guess: freeze the next such variables downstream."""
+        first = min(group)
+        if first not in unreliable:
+            return self.propose(group)
+        later = (v for v in sorted(unreliable - group) if v > first and self.pool[v])
+        return Trial(group, frozenset(islice(later, min(self.size, BLIND))))
+
     def improve(self, trial: Trial, always: bool = False) -> Plan[None]:
         """Follow slopes from `trial` until the outcome ends or no witness promises to end it.
 
@@ -61,7 +77,7 @@ class Witnesses:
         With `always`, the first proposal is tried however little it promises.
         """
         ledger, group = self.ledger, trial.ablated
-        visited = set()
+        visited: set[Trial] = set()
         while trial not in visited and len(visited) <= min(self.size, 8):
             visited.add(trial)
             yield Ask(slopes=[trial])
@@ -75,7 +91,7 @@ class Witnesses:
             trials = [
                 Trial(group, frozenset(option))
                 for option in options
-                if OPTIMISM * gains[list(set(option) - trial.frozen)].sum()
+                if GAIN_OPTIMISM * gains[list(set(option) - trial.frozen)].sum()
                 - (held - gains[list(trial.frozen.intersection(option))].sum())
                 >= gap
                 or (always and option is best)

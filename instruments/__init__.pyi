@@ -3,4 +3,5 @@ from .cognitive.selection import select as select
 from .cognitive.worlds import write_worlds as write_worlds
 from .study import explain as explain
 from .transformer.replay import system_of as system_of
+from .twin.distillation import distil as distil
 from .verification import verify as verify

@@ -1,5 +1,6 @@
 """The `actual-causation` command: it finds the subcommand, and turns bad input into exit 2."""
 
+import os
 import sys
 from collections.abc import Sequence
 from io import TextIOWrapper
@@ -43,6 +44,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return app(arguments, exit_on_error=False) or 0
     except CycloptsError:  # Cyclopts has printed it
         return 2
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
     except (InputError, TaskError, OSError, MemoryError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

@@ -72,8 +72,8 @@ class Settings:
     search: Literal["guided", "exhaustive"] = "guided"
     bos: Annotated[bool | None, Parameter(negative="--no-bos")] = None
     dtype: Literal["float32", "bfloat16", "float16"] = "float32"
-    route_share: float = 0.02
-    lrp_rules: Sequence[Rule] = ("norm", "identity")
+    route_share: float = 0.01
+    lrp_rules: Sequence[Rule] = ("norm", "identity", "uniform")
     counterfactual: str | None = None
     source_tokenizer: str | None = None
 

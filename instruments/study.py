@@ -14,7 +14,7 @@ from typing import Any
 import torch
 
 from causal.errors import InputError, unknown
-from instruments.cluster import Cluster
+from instruments.cluster import Cluster, JudgeAll
 from instruments.progress import tracked
 from instruments.settings import Machine, Settings
 from instruments.transformer.cases import Case, cases_of, references_of
@@ -80,7 +80,8 @@ class Study:
         if done == len(self.cases):
             return
         with ExitStack() as stack:
-            size, judge_all = self.judge.window, partial(map, self.judge.verdicts)
+            size = self.judge.window
+            judge_all: JudgeAll = partial(map, self.judge.verdicts)
             if self.cluster:
                 size, judge_all = stack.enter_context(self.cluster.started(self.info))
             first = done - done % size

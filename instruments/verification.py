@@ -135,7 +135,7 @@ def _claims(verdict: Verdict, definition: str, minimality: bool) -> Iterator[Cla
 
 
 def _restored(cause: Cause, definition: str) -> Iterator[Claim]:
-    """AC2(b) with nothing else frozen: for each part of the witness, or the whole under `original`."""
+    """AC2(b) with nothing else frozen: each part of the witness, or under `original` the whole."""
     names = list(cause.witness)
     for size in range(len(names) if definition == "original" else 1, len(names) + 1):
         for part in combinations(names, size):

@@ -46,12 +46,12 @@ def causes(model: StructuralModel, outcome: str, found: ActualCauses, pitfalls: 
     )
     if found.causes:
         rows = [(cause, change, witness or "none") for cause, change, witness in found.rows()]
-        lines += ["", *_table(("cause", "changed to", "witness"), rows)]
+        lines += ["", *table(("cause", "changed to", "witness"), rows)]
         if any(cause.minimality != "proved" for cause in found.causes):
             lines.append("Part of a joint cause may be a cause, with a witness beyond the bounds.")
         shares = sorted(found.responsibility.items(), key=lambda item: -item[1])
         fractions = [(name, str(Fraction(share).limit_denominator())) for name, share in shares]
-        lines += ["", *_table(("variable", "responsibility"), fractions)]
+        lines += ["", *table(("variable", "responsibility"), fractions)]
     if pitfalls:
         chains = [
             f"Not transitive: {each.source} causes {each.mediator}, which causes the outcome, "
@@ -79,7 +79,7 @@ def chain(links: Transitivity) -> str:
     rows = [(fact, "yes" if holds else "no") for fact, holds in facts.items()]
     rows.insert(3, (f"First set: another value of {a} changes both {b} and {c}", contrast))
     return "\n".join(
-        [f"{a} -> {b} -> {c}: {links.verdict}", "", *_table(("condition", "met"), rows)]
+        [f"{a} -> {b} -> {c}: {links.verdict}", "", *table(("condition", "met"), rows)]
     )
 
 
@@ -91,7 +91,7 @@ def _redundancy(found: Redundancy) -> str:
     return f"Overdetermination: any one of {operative} keeps the outcome without the rest{reserve}."
 
 
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(header, *rows[:MOST_LINES], strict=True)]
     first, *rest = (
         "  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows)

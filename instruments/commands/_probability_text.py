@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from causal.candidate import written
 from causal.counterfactual import Counterfactual
-from instruments.commands._model_text import WIDTH
-from instruments.commands._model_text import _table as table
+from instruments.commands._model_text import WIDTH, table
 from reports.wording import counted, listed, percent, printable, quoted
 
 if TYPE_CHECKING:

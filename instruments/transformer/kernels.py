@@ -3,20 +3,54 @@
 from functools import partial
 from typing import Any
 
+import psutil
 import torch
 from torch import Tensor, nn
 from transformer_lens.model_bridge.generalized_components import NormalizationBridge
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
-HAS_ONEDNN = torch.backends.mkldnn.is_available()
+PACKED_SHARE = 0.25
+"""The share of free memory that repacked copies of the weights may take."""
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """`F.linear`, by oneDNN on the CPU: torch's default BLAS is 3x slower on AMD processors."""
-    if not (HAS_ONEDNN and weight.is_cpu and weight.dtype == inputs.dtype == torch.float32):
+    if not _suits_onednn(weight):
         return nn.functional.linear(inputs, weight, bias)
-    return (_Linear.apply if inputs.requires_grad else _onednn)(inputs, weight, bias)
+    return _Linear.apply(inputs, weight, weight.T, bias)
+
+
+def install(blocks: nn.Module) -> None:
+    # A module with a `forward` of its own has someone else's wrapper, such as an offloading hook.
+    modules: list[Any] = [module for module in blocks.modules() if "forward" not in vars(module)]
+    dense = [m for m in modules if type(m) in (nn.Linear, Conv1D) and _suits_onednn(m.weight)]
+    copies = 2 * sum(module.weight.nbytes for module in dense)
+    pack = copies <= PACKED_SHARE * psutil.virtual_memory().available
+    for module in dense:
+        weight = module.weight.T if type(module) is Conv1D else module.weight
+        if pack:
+            both = [
+                torch.ops.mkldnn._reorder_linear_weight(w.contiguous()) for w in (weight, weight.T)
+            ]
+            module.forward = partial(_packed, *both, module.bias)
+        else:
+            module.forward = partial(linear, weight=weight, bias=module.bias)
+    for module in modules:
+        if type(module) is NewGELUActivation:
+            module.forward = partial(nn.functional.gelu, approximate="tanh")
+        elif isinstance(module, NormalizationBridge):
+            module.use_native_layernorm_autograd = True
+
+
+def _suits_onednn(weight: Tensor) -> bool:
+    return weight.is_cpu and weight.dtype == torch.float32 and torch.backends.mkldnn.is_available()
+
+
+def _packed(weight: Tensor, transposed: Tensor, bias: Tensor | None, inputs: Tensor) -> Tensor:
+    if inputs.requires_grad:
+        return _Linear.apply(inputs, weight, transposed, bias)
+    return _onednn(inputs, weight, bias)
 
 
 def _onednn(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
@@ -24,29 +58,15 @@ def _onednn(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 
 class _Linear(torch.autograd.Function):
+    """oneDNN's kernel has no gradient of its own. Only the input's is ever needed."""
+
     @staticmethod
-    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        ctx.weight = weight
+    def forward(
+        ctx: Any, inputs: Tensor, weight: Tensor, transposed: Tensor, bias: Tensor | None
+    ) -> Tensor:
+        ctx.transposed = transposed
         return _onednn(inputs, weight, bias)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return _onednn(gradient, ctx.weight.T, None), None, None
-
-
-def install(blocks: nn.Module) -> None:
-    for module in blocks.modules():
-        forward: Any = None
-        if "forward" in vars(module):  # Someone else's wrapper, such as an offloading hook.
-            continue
-        if type(module) in (nn.Linear, Conv1D):
-            weight = module.weight.T if type(module) is Conv1D else module.weight
-            if weight.is_cpu and not (weight.is_contiguous() or weight.T.is_contiguous()):
-                weight = weight.T.contiguous().T
-            forward = partial(linear, weight=weight, bias=module.bias)
-        elif type(module) is NewGELUActivation:
-            forward = partial(nn.functional.gelu, approximate="tanh")
-        elif isinstance(module, NormalizationBridge):
-            module.use_native_layernorm_autograd = True
-        if forward:
-            module.forward = forward
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
+        return _onednn(gradient, ctx.transposed, None), None, None, None

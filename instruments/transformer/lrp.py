@@ -64,8 +64,9 @@ def _propagate(engine: Engine, rules: Collection[str], owners: Tensor) -> tuple[
 
     def connect(targets: slice, reads: Tensor, upstream: int) -> None:
         if engine.positions > 1:
-            both = (x[:, :, -engine.positions :] for x in (writes[:, :upstream], reads.float()))
-            carried = einsum(*both, "p i t d, p j t d -> p i t j").flatten(1, 2)
+            late = slice(-engine.positions, None)
+            sent, received = writes[:, :upstream, late], reads[:, :, late].float()
+            carried = einsum(sent, received, "p i t d, p j t d -> p i t j").flatten(1, 2)
         else:
             carried = einsum(writes[:, :upstream], reads.float(), "p i t d, p j t d -> p i j")
         edges[:, : carried.shape[1], targets] = carried

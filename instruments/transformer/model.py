@@ -54,13 +54,13 @@ class Transformer:
                 self.layer_points[int(layer)][local] = point
         self._find_sites()
         self.attends_in_every_layer = sum(not s.is_mlp for s in self.sites) == len(self.blocks)
-        self.memory = self._memory_at_hand()
-        """Bytes that batches may take. Halved whenever an allocation fails."""
         self._edit: tuple[Edit, int] | None = None
         self._vocabulary: Tensor | None = None
         for site in self.sites:
             site.point.register_forward_hook(partial(self._at_site, site))
         kernels.install(bridge.blocks)
+        self.memory = self._memory_at_hand()
+        """Bytes that batches may take. Halved whenever an allocation fails."""
         unembed = bridge.unembed.original_component
         unembed.forward = partial(self._unembed, unembed)
 

@@ -26,7 +26,7 @@ class Step:
 
 
 class Tree:
-    """The first slots hold the actual streams: `prompt * (layers + 1) + layer` is a block's input."""
+    """Slot `prompt * (layers + 1) + layer` holds the actual input of that block."""
 
     def __init__(self, prompts: int, layers: int, layer_of: Indices, site_of: Indices) -> None:
         random = np.random.default_rng(0)

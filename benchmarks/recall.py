@@ -1,0 +1,127 @@
+"""What guided search misses of exhaustive search's causes, at its default effort."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from benchmarks.harness import PYTHIA, study_of, usable
+from causal.system import FREE
+from instruments.study import Study
+from instruments.transformer.judge import Judge
+from instruments.transformer.recording import ABLATED
+from instruments.transformer.system import checked_engine
+from reports.records import Verdict
+from tasks.prompt import Encoded
+
+REFERENCE = Path(__file__).parents[1] / "tests/fixtures/ioi_exhaustive.json"
+BOTH_TWO = {"max_cause_size": 2, "max_witness_size": 2}
+Groups = set[frozenset[str]]
+
+
+def exact_effects(study: Study, prompt: Encoded) -> np.ndarray:
+    engine = checked_engine(study.judge.model, [prompt], None, False)
+    rows = np.where(np.eye(engine.variables + 1, engine.variables), ABLATED, FREE).astype(np.int16)
+    margins = engine.margins(rows, np.zeros(len(rows), dtype=np.intp))
+    return margins[-1] - margins[:-1]
+
+
+def pool_of(study: Study, size: int) -> list[str]:
+    """The components past layer 0 that plain patching finds strongest, either way."""
+    model = study.judge.model
+    strength = sum(np.abs(exact_effects(study, prompt)) for _, prompt in usable(study)[:4])
+    later = [c for site in model.sites if site.layer for c in site.components]
+    return [model.names[c] for c in sorted(later, key=lambda c: -strength[c])[:size]]
+
+
+def verdicts(study: Study, **changes: Any) -> list[Verdict]:
+    return Judge(study.judge.model, replace(study.judge.settings, **changes), {}).verdicts(
+        study.cases
+    )
+
+
+def groups(verdict: Verdict) -> Groups:
+    return {frozenset(cause.variables) for cause in verdict.causes}
+
+
+def report(title: str, truth: list[Groups], guided: list[Verdict]) -> None:
+    pairs = [(true, groups(verdict)) for true, verdict in zip(truth, guided, strict=True)]
+    found, whole = sum(len(ours) for _, ours in pairs), sum(len(true) for true in truth)
+    hit = sum(len(true & ours) for true, ours in pairs)
+    padded = sum(any(cause < group for cause in true) for true, ours in pairs for group in ours)
+    by_size = [
+        f"{sum(len(g) == size for true, ours in pairs for g in true & ours)}/{count} of size {size}"
+        for size in (1, 2, 3)
+        if (count := sum(len(group) == size for true in truth for group in true))
+    ]
+    print(
+        f"{title}: {hit} of {whole} found ({hit / whole:.1%}; {', '.join(by_size)}), "
+        f"{padded} of {found} not minimal, {fmean(v.evaluations for v in guided):.0f} evaluations",
+        flush=True,
+    )
+
+
+def against_exhaustive(title: str, study: Study, **settings: Any) -> list[Groups]:
+    truth = [groups(verdict) for verdict in verdicts(study, search="exhaustive", **settings)]
+    report(title, truth, verdicts(study, **settings))
+    return truth
+
+
+def reference() -> None:
+    stored = json.loads(REFERENCE.read_text())
+    fields = ("prompt", "counterfactual", "answer", "foil")
+    prompts = [{field: prompt[field] for field in fields} for prompt in stored["prompts"]]
+    study = study_of("gpt2", prompts, None, outcome="answer")
+    truth = against_exhaustive("reference", study, components=stored["components"], **BOTH_TWO)
+    differ = sum(
+        len(
+            (ours ^ {frozenset(cause["variables"]) for cause in prompt["causes"]})
+            - set(map(frozenset, prompt["too_close"]))
+        )
+        for ours, prompt in zip(truth, stored["prompts"], strict=True)
+    )
+    print(f"  exhaustive search differs from the reference on {differ} causes")
+
+
+def pooled(model: str, task: str, count: int) -> None:
+    study = study_of(model, task, count)
+    title = f"{model} {task}, {count} prompts, pool of 20, bounds 2"
+    truth = against_exhaustive(title, study, components=pool_of(study, 20), **BOTH_TWO)
+    # Over all components the effort is spread thinner, and a better witness can shrink a cause.
+    free = [groups(verdict) for verdict in verdicts(study, **BOTH_TWO)]
+    covered = [
+        any(group <= cause for group in ours)
+        for true, ours in zip(truth, free, strict=True)
+        for cause in true
+    ]
+    print(f"  with no pool, it finds {fmean(covered):.1%} of them or a part of them", flush=True)
+
+
+def main() -> None:
+    reference()
+    pooled("gpt2", "ioi", 24)
+    pooled("gpt2", "greater_than", 8)
+    pooled("gpt2", "gendered_pronoun", 8)
+    pooled(PYTHIA, "ioi", 10)
+    study = study_of("gpt2", "ioi", 10)
+    small = pool_of(study, 12)
+    against_exhaustive("default bounds, pool of 12", study, components=small)
+    against_exhaustive(
+        "updated, witness of 2, pool of 10",
+        study,
+        components=small[:10],
+        definition="updated",
+        max_cause_size=1,
+        max_witness_size=2,
+    )
+    singles = {"max_cause_size": 1, "max_witness_size": 1}
+    against_exhaustive(
+        "single causes, all components, witness of 1", study_of("gpt2", "ioi", 6), **singles
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,78 @@
+"""How well LRP relevance tracks exact patching, and how much the route share moves the ranking."""
+
+from dataclasses import replace
+from statistics import fmean, median
+
+import numpy as np
+from scipy.stats import spearmanr
+
+from benchmarks.harness import SMOL, study_of, usable
+from benchmarks.recall import exact_effects
+from instruments.study import Study
+from instruments.transformer.judge import Judge
+from instruments.transformer.lrp import propagate
+from instruments.transformer.system import checked_engine
+
+RULES = [
+    ("none",),
+    ("norm",),
+    ("norm", "identity"),
+    ("norm", "identity", "uniform"),
+    ("norm", "identity", "uniform", "attention"),
+]
+SHARES = (0.0025, 0.005, 0.01, 0.02, 0.04)
+
+
+def correlations(model: str, count: int) -> None:
+    study = study_of(model, "ioi", count)
+    heads = np.array([not name.startswith("MLP") for name in study.judge.model.names])
+    found: dict[tuple[str, ...], list[tuple[float, float]]] = {rules: [] for rules in RULES}
+    for _, prompt in usable(study):
+        exact = exact_effects(study, prompt)
+        engine = checked_engine(study.judge.model, [prompt], None, False)
+        for rules in RULES:
+            nodes = propagate(engine, rules).nodes[0]
+            found[rules].append(
+                tuple(np.corrcoef(nodes[m], exact[m])[0, 1] for m in (heads, slice(None)))
+            )
+    print(f"{model}, IOI, {count} prompts: mean r with exact patching, heads / all components")
+    for rules, pairs in found.items():
+        print(
+            "  {:35} {:.3f} / {:.3f}".format(" ".join(rules), *np.mean(pairs, axis=0)), flush=True
+        )
+
+
+def stability(study: Study) -> None:
+    runs = {}
+    for share in SHARES:
+        judge = Judge(study.judge.model, replace(study.judge.settings, route_share=share), {})
+        runs[share] = [
+            verdict for verdict in judge.verdicts(study.cases) if len(verdict.causes) > 5
+        ]
+    print(
+        "share: edges, routes a cause, causes with none; against double: rank r, shared top 5"
+    )
+    for share, following in zip(SHARES, [*SHARES[1:], None], strict=True):
+        causes = [cause for verdict in runs[share] for cause in verdict.causes]
+        line = (
+            f"  {share}: {median(len(verdict.edges) for verdict in runs[share]):.0f}, "
+            f"{median(cause.routes for cause in causes):.0f}, {fmean(not c.paths for c in causes):.1%}"
+        )
+        if following:
+            ranks, tops = [], []
+            for pair in zip(runs[share], runs[following], strict=True):
+                one, other = ({c.variables: c.score for c in verdict.causes} for verdict in pair)
+                ranks.append(spearmanr(list(one.values()), [other[name] for name in one]).statistic)
+                tops.append(len(set(list(one)[:5]) & set(list(other)[:5])))
+            line += f"; {fmean(ranks):.2f}, {fmean(tops):.1f}"
+        print(line, flush=True)
+
+
+def main() -> None:
+    correlations("gpt2", 20)
+    correlations(SMOL, 6)
+    stability(study_of("gpt2", "ioi", 10))
+
+
+if __name__ == "__main__":
+    main()
