@@ -1,17 +1,72 @@
-"""Pages that work offline: a run's report, and a comparison of runs."""
+"""Pages that work offline: a run's report, and a comparison of runs.
 
+Python computes every statistic and sentence; the page's scripts only lay them out.
+"""
+
+import zlib
+from base64 import b64encode
+from collections.abc import Iterator
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from pydantic_core import to_json
+
+from reports.comparison_summary import LEGEND
+from reports.page.parts import parts
+from reports.page.roles import ROLES
+from reports.run import Run
+from reports.wording import number, percent, printable
+
+if TYPE_CHECKING:
+    from reports.comparison import Comparison
+
+NOTEBOOK_INPUTS = 100
+"""A notebook stores its outputs, so its view details only so many inputs of each task."""
+
+_templates = Environment(
+    loader=PackageLoader("reports.page", "assets"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters |= {"number": number, "percent": percent, "printable": printable}
 
 
-def notebook_view(run: Any) -> str:
-    return f"<p>{escape(run.info.model.name)}</p>"
+def write_report(run: Run, path: str | Path) -> None:
+    """Write the run as one HTML file."""
+    with Path(path).open("w", encoding="utf-8") as file:
+        file.writelines(_report(run, notebook=False))
 
 
-def write_report(run: Any, path: str | Path) -> None:
-    Path(path).write_text(f"<!doctype html>{notebook_view(run)}", encoding="utf-8")
+def notebook_view(run: Run) -> str:
+    """The report in a sandboxed frame, so that it and the notebook leave each other alone."""
+    page = escape("".join(_report(run, notebook=True)))
+    return (
+        '<iframe title="Actual causes" sandbox="allow-scripts" '
+        f'style="width: 100%; height: 760px; border: 0" srcdoc="{page}"></iframe>'
+    )
 
 
-def write_comparison(comparison: Any, path: str | Path) -> None:
-    Path(path).write_text(f"<!doctype html>{escape(str(comparison))}", encoding="utf-8")
+def write_comparison(comparison: "Comparison", path: str | Path) -> None:
+    """Write the comparison as one HTML file."""
+    page = _templates.get_template("comparison.html").render(
+        comparison=comparison, roles=ROLES, legend=LEGEND
+    )
+    Path(path).write_text(page, encoding="utf-8", errors="replace")
+
+
+def _report(run: Run, notebook: bool) -> Iterator[str]:
+    found = parts(run, NOTEBOOK_INPUTS if notebook else None)
+    return _templates.get_template("report.html").generate(
+        model=run.info.model.name,
+        notebook=notebook,
+        parts=((name, _packed(part)) for name, part in found),
+    )
+
+
+def _packed(part: Any) -> str:
+    """Deflated JSON in base 64: small, unpacked only when shown, and never read as markup."""
+    return b64encode(zlib.compress(to_json(part, inf_nan_mode="null"), level=3)).decode()

@@ -1,0 +1,51 @@
+const NODE_HEIGHT = 20;
+
+function edgePath([x1, y1], [x2, y2]) {
+  const [from, to] = [y1 - NODE_HEIGHT / 2, y2 + NODE_HEIGHT / 2];
+  if (y1 === y2) return `M${x1},${from} C${x1},${from - 16} ${x2},${from - 16} ${x2},${from}`;
+  // A long upright edge bows out, or it would seem to pass through the nodes between its ends.
+  const rise = from - to;
+  const bow = Math.abs(x1 - x2) < 40 && rise > 2 * NODE_HEIGHT ? (x1 > 150 ? -1 : 1) * Math.min(36 + rise / 6, 90) : 0;
+  return `M${x1},${from} C${x1 + bow},${from - rise / 2} ${x2 + bow},${to + rise / 2} ${x2},${to}`;
+}
+
+/** The active edges of one input, with the routes of `cause` on top. */
+function routeGraph(task, input, cause) {
+  const { width, height, boxes, layers } = input.layout;
+  const paths = cause?.paths ?? [];
+  const steps = new Set(paths.flatMap((path) => path.slice(1).map((target, place) => `${path[place]}\n${target}`)));
+  const strongest = Math.max(...input.edges.map(([, , carried]) => Math.abs(carried)));
+  const [routes, others] = [svg("g"), svg("g")];
+  for (const [source, target, carried] of input.edges) {
+    const onRoute = steps.has(`${source}\n${target}`);
+    const attributes = {
+      class: `edge ${onRoute ? "route" : ""} ${carried < 0 ? "negative" : ""}`,
+      d: edgePath(boxes[source], boxes[target]),
+      "stroke-width": (onRoute ? 2 : 0.6) + (3.5 * Math.abs(carried)) / strongest,
+    };
+    (onRoute ? routes : others).append(svg("path", attributes, svg("title", {}, `${source} → ${target}: ${fixed(carried)}`)));
+  }
+
+  const nodes = Object.entries(boxes).map(([name, [x, y, across]]) => {
+    const site = input.sites[name];
+    const known = task.rows.has(site);
+    const chosen = cause?.variables.includes(name);
+    return svg(
+      known ? "a" : "g",
+      { class: `node ${input.roles[name]} ${chosen ? "chosen" : ""}`, href: known && address(task, "components", site) },
+      known && svg("title", {}, `${name}: ${run.verdicts[input.roles[name]][1]}`),
+      svg("rect", { x: x - across / 2, y: y - NODE_HEIGHT / 2, width: across, height: NODE_HEIGHT, rx: 4 }),
+      svg("text", { x, y }, name),
+    );
+  });
+  const labels = layers.map(([layer, y]) => svg("text", { x: 14, y: y + 4, "text-anchor": "end" }, layer));
+  const style = `max-width: ${width}px; min-width: ${0.62 * width}px`;
+  const drawing = svg("svg", { class: "graph", viewBox: `0 0 ${width} ${height}`, style, role: "group", "aria-label": "Routes to the output" }, labels, others, routes, nodes);
+  const told = paths.map((path) => path.join(" → ")).join("; ");
+  return [
+    note(cause && [h("b", {}, cause.variables.join(" + ")), `: ${told || "no active route"}.`]),
+    h("div", { class: "scroll" }, drawing),
+    legend(Object.keys(run.verdicts).filter((key) => key !== "none" && Object.keys(boxes).some((name) => input.roles[name] === key))),
+    note("Lines are active edges, as thick as the relevance that they carry, and dashed where it is negative. ", Object.entries(run.hidden).map(([name, rule]) => `${name} is ${rule}. `)),
+  ];
+}

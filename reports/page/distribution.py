@@ -1,0 +1,55 @@
+"""Each component's own effect and its verdict, input by input."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from causal.system import Floats
+from reports.page.roles import VERDICTS, strongest
+from reports.records import Verdict
+from reports.sites import by_site, site_roles
+
+MOST_BINS = 24
+ROUND_STEPS = np.array([1, 2, 5, 10])
+
+
+@dataclass(frozen=True, slots=True)
+class Distribution:
+    effects: Floats
+    """NaN where none is stored."""
+    verdicts: NDArray[np.int8]
+    """Places in `VERDICTS`."""
+
+    def histogram(self, edges: Floats) -> list[list[int]]:
+        """[verdict, bin]: how many inputs have such an effect."""
+        bins = [np.arange(len(VERDICTS) + 1), edges]
+        return np.histogram2d(self.verdicts, self.effects, bins)[0].astype(int).tolist()
+
+
+def distributions(inputs: Sequence[Verdict], sites: Iterable[str]) -> dict[str, Distribution]:
+    codes = {name: place for place, name in enumerate(VERDICTS)}
+    found = {
+        site: Distribution(
+            np.full(len(inputs), np.nan), np.full(len(inputs), codes["none"], dtype=np.int8)
+        )
+        for site in sites
+    }
+    for place, verdict in enumerate(inputs):
+        for site, effect in by_site(verdict.effects, verdict).items():
+            if site in found:
+                found[site].effects[place] = effect.effect
+        for site, played in site_roles(verdict).items():
+            if site in found:
+                found[site].verdicts[place] = codes[strongest(played)]
+    return found
+
+
+def bin_edges(effects: Floats) -> Floats:
+    """Round edges that take in zero, so that an effect's size can be seen beside its spread."""
+    known = np.append(effects[np.isfinite(effects)], 0.0)
+    rough = np.ptp(known) / MOST_BINS or 1.0
+    steps = ROUND_STEPS * 10 ** np.floor(np.log10(rough))
+    step = steps[np.searchsorted(steps[:-1], rough)]
+    return np.arange(np.floor(known.min() / step), np.floor(known.max() / step) + 2) * step

@@ -1,0 +1,138 @@
+"""What the report shows of one input."""
+
+from typing import Any
+
+from causal.cause import Cause
+from reports.page.graph import layout
+from reports.page.roles import strongest
+from reports.records import CircuitTest, RunInfo, Verdict
+from reports.sentences import STATUS_MEANINGS, cause_sentence, ranked_causes
+from reports.sites import all_causes, kind_of, site_of, site_roles
+from reports.wording import listed, number, percent, printable, quoted
+
+MOST_CHARACTERS = 200
+MOST_ANSWERS = 4
+
+
+def input_row(verdict: Verdict) -> dict[str, Any]:
+    """Its line in a list of inputs. A long prompt keeps its end, where the answer is judged."""
+    text = verdict.prompt
+    if text is None:
+        text = ", ".join(f"{name} = {value}" for name, value in verdict.world.items())
+    elif len(text) > MOST_CHARACTERS:
+        text = f"…{text[-MOST_CHARACTERS:]}"
+    return {
+        "index": verdict.index,
+        "text": printable(text),
+        "status": verdict.status,
+        "margin": verdict.margin,
+        "causes": len(all_causes(verdict)),
+    }
+
+
+def input_part(info: RunInfo, verdict: Verdict) -> dict[str, Any]:
+    causes = ranked_causes(verdict)
+    drawing = layout(info, verdict)
+    played = site_roles(verdict)
+    names = [
+        *drawing.boxes,
+        *(name for cause in causes for name in (*cause.variables, *cause.witness)),
+        *(chain.source for chain in verdict.broken_chains),
+    ]
+    sites = {name: site_of(name, verdict) for name in dict.fromkeys(names)}
+    beyond = {cause.variables for cause in verdict.beyond_bound}
+    return {
+        "prompt": verdict.prompt and printable(verdict.prompt),
+        "counterfactual": verdict.counterfactual and printable(verdict.counterfactual),
+        "tokens": _tokens(verdict),
+        "facts": _facts(verdict),
+        "covariates": [
+            (printable(name), printable(str(value))) for name, value in verdict.covariates.items()
+        ],
+        "warnings": _warnings(verdict),
+        "margin": verdict.margin,
+        "threshold": verdict.threshold,
+        "causes": [_cause(cause, verdict, cause.variables in beyond) for cause in causes],
+        "sites": sites,
+        "roles": {name: strongest(played.get(site, ())) for name, site in sites.items()},
+        "layout": drawing,
+        "edges": verdict.edges,
+        "redundancies": verdict.redundancies,
+        "chains": verdict.broken_chains,
+        "circuit": _circuit(verdict.circuit) if verdict.circuit else None,
+        "candidates": verdict.candidates,
+    }
+
+
+def _cause(cause: Cause, verdict: Verdict, beyond_bound: bool) -> dict[str, Any]:
+    return {
+        "sentence": cause_sentence(cause, verdict),
+        "kind": kind_of(cause),
+        "variables": cause.variables,
+        "marginal": cause.marginal,
+        "contributions": cause.contributions,
+        "margin": cause.margin,
+        "clears": (verdict.threshold or 0.0) - cause.margin,
+        "score": cause.score,
+        "routes": cause.routes,
+        "paths": cause.paths,
+        "minimality": cause.minimality,
+        "ac2b": cause.ac2b,
+        "beyond": beyond_bound,
+    }
+
+
+def _tokens(verdict: Verdict) -> list[tuple[str, str | None, str]]:
+    """Each token, the counterfactual's where that differs, and the task's names for the place."""
+    tokens, others = verdict.tokens, verdict.counterfactual_tokens
+    aligned = others if len(others) == len(tokens) else tokens
+    return [
+        (
+            printable(token),
+            None if other == token else printable(other),
+            " ".join(name for name, at in verdict.positions.items() if at == place),
+        )
+        for place, (token, other) in enumerate(zip(tokens, aligned, strict=True))
+    ]
+
+
+def _facts(verdict: Verdict) -> list[tuple[str, str]]:
+    margins = {
+        "margin": verdict.margin,
+        "threshold": verdict.threshold,
+        "counterfactual's margin": verdict.counterfactual_margin,
+        "all ablated": verdict.ablated_margin,
+    }
+    probability = verdict.answer_probability
+    facts = {
+        "outcome": verdict.outcome,
+        "answer": listed(list(map(quoted, verdict.answers)), MOST_ANSWERS, "or"),
+        "foil": listed(list(map(quoted, verdict.foils)), MOST_ANSWERS, "or"),
+        "top token": None if verdict.top_token is None else quoted(verdict.top_token),
+        "answer's rank": verdict.answer_rank and f"{verdict.answer_rank:,}",
+        "its probability": None if probability is None else percent(probability),
+        **{name: number(value, 2) for name, value in margins.items() if value is not None},
+        "evaluations": verdict.evaluations and f"{verdict.evaluations:,}",
+    }
+    return [(name, value) for name, value in facts.items() if value]
+
+
+def _warnings(verdict: Verdict) -> list[str]:
+    found = []
+    if verdict.status != "explained":
+        reason = f" ({printable(verdict.reason)})" if verdict.reason else ""
+        found.append(f"Not explained: {STATUS_MEANINGS[verdict.status]}{reason}.")
+    if verdict.budget_exhausted:
+        found.append("The search's budget ran out here, so there may be more causes.")
+    return found
+
+
+def _circuit(test: CircuitTest) -> dict[str, Any]:
+    return {
+        "sentence": (
+            f"With all else ablated the margin is {number(test.margin, 2)}, so the circuit "
+            f"{'suffices' if test.suffices else 'does not suffice'}. "
+            f"It holds {'a' if test.holds_cause else 'no'} whole cause."
+        ),
+        "outside": test.outside,
+    }

@@ -1,0 +1,27 @@
+"""What the pages and the figures call each role, and the one role by which they colour an input."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+
+class Label(NamedTuple):
+    name: str
+    meaning: str
+
+
+ROLES = {
+    "but_for": Label("but-for", "a cause alone, with no witness"),
+    "masked": Label("masked", "a cause alone, but only with a witness"),
+    "joint": Label("joint", "part of a larger cause"),
+    "marginal": Label("marginal", "only a marginal member of a larger cause"),
+    "compensator": Label("compensator", "in a witness"),
+}
+"""The strongest first."""
+SHARES = {"cause": Label("any cause", "part of a cause"), **ROLES}
+"""The columns of `ComponentRow` that a map can show."""
+VERDICTS = {**ROLES, "none": Label("no role", "in no cause and no witness")}
+
+
+def strongest(played: Collection[str]) -> str:
+    """A key of `VERDICTS`."""
+    return next((role for role in ROLES if role in played), "none")
