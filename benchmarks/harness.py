@@ -16,8 +16,8 @@ from instruments.transformer.cases import Case
 from reports.records import Verdict
 from tasks.prompt import Encoded
 
-SEED = 7
-"""The search was tuned on seed 100."""
+SEED = 11
+"""The search was tuned on seeds 7 and 100."""
 PYTHIA, SMOL = "EleutherAI/pythia-160m", "HuggingFaceTB/SmolLM2-135M"
 
 

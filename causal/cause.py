@@ -54,6 +54,7 @@ class Findings:
     causes: list[Cause]
     effects: dict[str, Effect] = field(default_factory=dict)
     beyond_bound: list[Cause] = field(default_factory=list)
+    too_close: list[tuple[str, ...]] = field(default_factory=list)
     budget_exhausted: bool = False
 
 

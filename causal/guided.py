@@ -114,7 +114,6 @@ class Guided:
         chances = self.chances()
         waiting = sorted(chances, key=lambda pair: (-chances[pair], sorted(pair)))
         likely = sum(chance >= 1 for chance in chances.values())
-        self.budget_exhausted = likely > MOST_PAIRS
         allowance = int(np.clip(EFFORT * len(self.system.variables), *ALLOWANCE))
         size, misses = min(max(likely, WAVE), MOST_PAIRS), []
         while waiting or misses:
@@ -125,6 +124,7 @@ class Guided:
             yield from together(map(self.second_round, misses[:SECOND_ROUNDS]))
             misses = misses[SECOND_ROUNDS:]
             if (left := allowance - self.ledger.evaluations) < WAVE:
+                self.budget_exhausted = bool(waiting) and bool(chances[waiting[0]] >= 1)
                 return
             size = max(WAVE, left // 3)
 

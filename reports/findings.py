@@ -230,6 +230,11 @@ def notes(run: Run) -> list[str]:
             f"On {counted(count, noun)} the causes past layer 0 are larger than the bound. They "
             "were grown greedily, and there may be others."
         )
+    if count := sum(bool(verdict.too_close) for verdict in run.verdicts):
+        found.append(
+            f"On {counted(count, noun)} a set came within rounding of the threshold. It is stored "
+            "under too_close, and neither it nor a set that holds it counts as a cause."
+        )
     if count := sum(verdict.engine == "hooks" for verdict in run.verdicts):
         found.append(
             f"Plain hooks ran {counted(count, noun)} in place of the fast path. They are slower, "

@@ -87,6 +87,8 @@ class Verdict(Record):
     effects: dict[str, Effect] = {}
     causes: list[Cause] = []
     beyond_bound: list[Cause] = []
+    too_close: list[tuple[str, ...]] = []
+    """Sets that came within rounding of the threshold, and count neither way."""
     relevance: dict[str, float] = {}
     edges: list[tuple[str, str, float]] = []
     """The active edges of the relevance graph, as (source, target, relevance)."""

@@ -11,6 +11,7 @@ from causal.exhaustive import exhaustive
 from causal.greedy import greedy
 from causal.guided import guided
 from causal.pitfalls import broken_chains
+from causal.rounding import beyond_doubt
 from causal.screening import Hints
 from causal.system import FREE, Request, Search, batch_of, ends
 from causal.trials import Ledger
@@ -64,7 +65,8 @@ def inquire(
 
     pool = indices(settings.components, system.variables, marks) if settings.components else None
     bounds = Bounds(settings.max_cause_size, settings.max_witness_size, pool)
-    asked = replace(asked, findings=(yield from _search(system, bounds, settings)))
+    found = yield from beyond_doubt(system, bounds, _search(system, bounds, settings))
+    asked = replace(asked, findings=found)
     if settings.circuit:
         circuit = indices(settings.circuit, system.variables, marks)
         asked = replace(asked, circuit=(yield from _test(system, circuit, asked.all_causes)))

@@ -219,6 +219,7 @@ def _found(inquiry: Inquiry) -> dict[str, Any]:
         "tolerance": round(inquiry.system.tolerance, DECIMALS),
         "budget_exhausted": inquiry.findings.budget_exhausted,
         "effects": {n: Effect(round(e.effect, DECIMALS), e.exact) for n, e in effects.items()},
+        "too_close": inquiry.findings.too_close,
         "circuit": inquiry.circuit,
     }
 

@@ -5,8 +5,10 @@ import pytest
 
 from causal import guided as guided_module
 from causal.cause import Bounds
+from causal.exhaustive import exhaustive
 from causal.greedy import greedy
 from causal.guided import guided
+from causal.rounding import beyond_doubt
 from causal.system import run
 from tests.causal.planted import CIRCUITS, Circuit, fed
 
@@ -97,7 +99,9 @@ def test_a_margin_within_rounding_makes_no_cause_and_no_larger_one():
 
     circuit.tolerance = 0.05
 
-    assert found_by(guided, circuit).causes == []
+    for search in (guided(circuit, DEFAULT), exhaustive(circuit, "modified", DEFAULT)):
+        found = run(beyond_doubt(circuit, DEFAULT, search), circuit)
+        assert (found.causes, found.too_close) == ([], [("A",)])
 
 
 def test_causes_and_witnesses_come_only_from_the_pool():
@@ -112,6 +116,7 @@ def test_the_findings_say_when_the_budget_ran_out(monkeypatch):
     circuit = Circuit(dict.fromkeys(names, fed), lambda v: sum(v[n] for n in names) - 6.5)
     whole = found_by(guided, circuit)
     monkeypatch.setattr(guided_module, "MOST_PAIRS", 5)
+    monkeypatch.setattr(guided_module, "ALLOWANCE", (0, 0))
 
     cut = found_by(guided, circuit, Bounds(2, 4))
 
