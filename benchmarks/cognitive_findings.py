@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from causal.program import Negation
+from causal.logic.program import Negation
 from instruments.cognitive.learning import Learning, learn
 from instruments.cognitive.scorers import Judge, game
 from instruments.cognitive.settings import Attention, Learner, Pondering, ReverseEngineering, Scorer

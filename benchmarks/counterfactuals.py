@@ -8,9 +8,9 @@ from functools import partial
 from time import process_time
 from timeit import repeat
 
-from causal.antecedents import whatif
-from causal.inference import infer
-from causal.structural import StructuralModel
+from causal.models.structural import StructuralModel
+from causal.probability.antecedents import whatif
+from causal.probability.inference import infer
 
 
 def concert(fans: int) -> float:

@@ -15,7 +15,7 @@ from typing import Any
 
 from causal.analysis import actual_causes
 from causal.errors import InputError
-from causal.structural import StructuralModel
+from causal.models.structural import StructuralModel
 
 ATTACKERS = (2, 4, 6, 8, 10, 12, 14)
 WORLDS = 9

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from causal.candidate import Judgement, judge, written
 from causal.cause import Bounds, BrokenChain, Cause, Definition, Effect, Redundancy
-from causal.diagram import diagram
-from causal.exhaustive import exhaustive
+from causal.exact.candidate import Judgement, judge, written
+from causal.exact.exhaustive import exhaustive
+from causal.models.diagram import diagram
+from causal.models.structural import StructuralModel
 from causal.pitfalls import all_broken_chains, redundancies
 from causal.roles import responsibility
-from causal.structural import StructuralModel
 from causal.system import System, Value, batch_of, run
 from causal.variable_outcome import index_of
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from causal.errors import InputError, unknown
-from causal.structural import StructuralModel
+from causal.models.structural import StructuralModel
 from causal.system import Value
 
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from causal.analysis import as_system
 from causal.errors import InputError
+from causal.exact.interventions import CHUNK_CELLS
 from causal.graph import ancestors
-from causal.interventions import CHUNK_CELLS
-from causal.structural import StructuralModel
+from causal.models.structural import StructuralModel
 from causal.system import System, Value, batch_of
 from causal.variable_outcome import index_of
 

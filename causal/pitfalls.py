@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from causal.cause import Bounds, BrokenChain, Cause, Definition, Redundancy
-from causal.exhaustive import exhaustive
+from causal.exact.exhaustive import exhaustive
 from causal.graph import ancestors
 from causal.system import Request, Search, System, batch_of, run
 from causal.variable_outcome import About

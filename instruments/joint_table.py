@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from causal.errors import InputError
-from causal.inference import JointTable
+from causal.probability.inference import JointTable
 from causal.system import Value
 from tasks.table import Row, read_table
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causal.program import Bools
+from causal.logic.program import Bools
 from causal.system import Floats
 from instruments.cognitive.network import bipolar
 from instruments.cognitive.settings import Attention

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 
 from causal.errors import InputError, unknown
-from causal.program import Bools, Program, all_worlds, rule_of
+from causal.logic.program import Bools, Program, all_worlds, rule_of
 from causal.system import Floats
 from instruments.cognitive.attention import train
 from instruments.cognitive.reverse import MOST_VARIABLES, Hypotheses

@@ -5,7 +5,7 @@ from math import log
 
 import numpy as np
 
-from causal.program import Bools, Program
+from causal.logic.program import Bools, Program
 from causal.system import FREE, Batch, Floats, Variable
 
 VALUES = (0, 1)

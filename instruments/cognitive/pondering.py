@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causal.program import Bools
+from causal.logic.program import Bools
 from causal.routes import RelevanceGraph
 from causal.system import Floats
 from instruments.cognitive.network import Network, bipolar

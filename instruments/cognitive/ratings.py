@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 
 from causal.errors import InputError
-from causal.program import Negation
+from causal.logic.program import Negation
 from instruments.cognitive.scorers import Judge, game, plural_size
 from instruments.cognitive.settings import STABILITY, Pondering, Scorer
 from tasks.errors import TaskError

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from causal.errors import InputError
-from causal.program import Bools, all_worlds
-from causal.selection import effect_sizes
+from causal.logic.program import Bools, all_worlds
+from causal.logic.selection import effect_sizes
 from causal.system import Floats
 from instruments.cognitive.settings import STABILITY, ReverseEngineering
 from tasks.urns import Urns

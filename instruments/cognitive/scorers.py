@@ -10,9 +10,9 @@ from typing import get_args
 import numpy as np
 
 from causal.errors import InputError, unknown
-from causal.program import Negation, Program
-from causal.rules import parse_rule, read_program
-from causal.selection import Members, effect_sizes, necessity_sufficiency
+from causal.logic.program import Negation, Program
+from causal.logic.rules import parse_rule, read_program
+from causal.logic.selection import Members, effect_sizes, necessity_sufficiency
 from instruments.cognitive.network import Network
 from instruments.cognitive.pondering import ponder
 from instruments.cognitive.settings import STABILITY, Pondering, Scorer, check_range

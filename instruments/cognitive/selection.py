@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from causal.errors import InputError
-from causal.program import Negation, Program
+from causal.logic.program import Negation, Program
 from causal.routes import rank
 from instruments.cognitive.causes import network_causes
 from instruments.cognitive.network import Network, NetworkSystem

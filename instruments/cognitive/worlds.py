@@ -7,7 +7,7 @@ from textwrap import shorten
 
 import numpy as np
 
-from causal.program import Bools, all_worlds
+from causal.logic.program import Bools, all_worlds
 from instruments.cognitive.selection import TASK, Selection, judge_world
 from instruments.cognitive.settings import check_range
 from reports.records import ModelInfo, RunInfo

@@ -6,10 +6,10 @@ from textwrap import fill
 from typing import Any
 
 from causal.analysis import ActualCauses
-from causal.candidate import written
 from causal.cause import Redundancy
 from causal.chains import Transitivity
-from causal.structural import StructuralModel
+from causal.exact.candidate import written
+from causal.models.structural import StructuralModel
 from reports.wording import counted, listed, printable
 
 WIDTH = 100

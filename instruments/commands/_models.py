@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from causal.errors import InputError, unknown
-from causal.structural import StructuralModel
+from causal.models.structural import StructuralModel
 from causal.system import System, Value
 from causal.variable_outcome import index_of
 from tasks.classics import stories

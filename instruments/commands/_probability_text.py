@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from textwrap import fill
 from typing import TYPE_CHECKING
 
-from causal.candidate import written
-from causal.counterfactual import Counterfactual
+from causal.exact.candidate import written
+from causal.probability.counterfactual import Counterfactual
 from instruments.commands._model_text import WIDTH, table
 from reports.wording import counted, listed, percent, printable, quoted
 
 if TYPE_CHECKING:
-    from causal.inference import Intercausal
-    from causal.pairs import Interactions
+    from causal.probability.inference import Intercausal
+    from causal.probability.pairs import Interactions
     from reports.records import Verdict
 
 MOST_INTERVENTIONS = 10

@@ -67,7 +67,7 @@ def infer(
     if Path(source).is_dir():
         for name in chosen(query=query, given=given, causes=causes):
             raise InputError(f"--{name} is for a model or a table. On a run, use --components")
-        from causal.pairs import interactions
+        from causal.probability.pairs import interactions
         from causal.roles import roles
 
         verdict, system = prompt_of(source, index, task, device)
@@ -91,7 +91,7 @@ def infer(
 def _exact(
     source: str, query: str | None, given: str | None, causes: tuple[str, str] | None
 ) -> tuple[dict[str, Any], str]:
-    from causal import inference
+    from causal.probability import inference
     from instruments.commands import _probability_text as text
     from instruments.commands._models import load_model
     from instruments.joint_table import SUFFIXES, read_joint_table

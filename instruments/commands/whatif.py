@@ -56,13 +56,13 @@ def whatif(
 
     sampling: dict[str, Any] = chosen(rate=rate, samples=samples, seed=seed)
     if Path(source).is_dir():
-        from causal.whatif_failures import whatif_failed
+        from causal.probability.whatif_failures import whatif_failed
 
         verdict, system = prompt_of(source, index, task, device)
         answer = whatif_failed(system, antecedent, consequent, would_above=would_above, **sampling)
         heading, outcome = text.prompt(verdict), "outcome"
     else:
-        from causal.antecedents import whatif as evaluate
+        from causal.probability.antecedents import whatif as evaluate
         from instruments.commands._models import load_model
 
         model = load_model(source)

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from causal.cause import Bounds, BrokenChain, Cause, Findings
-from causal.evidence import weighed
-from causal.exhaustive import exhaustive
-from causal.greedy import greedy
-from causal.guided import guided
+from causal.exact.exhaustive import exhaustive
+from causal.heuristic.evidence import weighed
+from causal.heuristic.greedy import greedy
+from causal.heuristic.guided import guided
+from causal.heuristic.screening import Hints
+from causal.heuristic.trials import Ledger
 from causal.pitfalls import broken_chains
 from causal.rounding import beyond_doubt
-from causal.screening import Hints
 from causal.system import FREE, Request, Search, batch_of, ends
-from causal.trials import Ledger
 from instruments.settings import Settings
 from instruments.transformer.names import indices
 from instruments.transformer.recording import ABLATED

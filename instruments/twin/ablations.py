@@ -5,7 +5,7 @@ from math import comb
 
 import numpy as np
 
-from causal.program import Bools, all_worlds
+from causal.logic.program import Bools, all_worlds
 from causal.system import FREE, System, ends
 from instruments.transformer.names import indices
 from instruments.twin.groups import Groups

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from causal.errors import InputError, unknown
-from causal.fidelity import trial
-from causal.induction import MOST_VARIABLES, program_of
+from causal.logic.fidelity import trial
+from causal.logic.induction import MOST_VARIABLES, program_of
 from instruments.cognitive.settings import check_range
 from instruments.progress import tracked
 from instruments.twin.ablations import combinations_of, survives

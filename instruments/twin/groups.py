@@ -6,10 +6,10 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, get_args
 
-from causal import model_file
 from causal.errors import InputError
-from causal.induction import MOST_VARIABLES
-from causal.rules import NAME, OPERATORS
+from causal.logic.induction import MOST_VARIABLES
+from causal.logic.rules import NAME, OPERATORS
+from causal.models import model_file
 from causal.system import Variable
 from instruments.transformer.names import canonical, indices
 from reports.records import Outcome, RunInfo, Verdict

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from causal.errors import InputError
-from causal.fidelity import Fidelity
-from causal.program import Program, all_worlds
+from causal.logic.fidelity import Fidelity
+from causal.logic.program import Program, all_worlds
 from instruments.cognitive.network import Network
 from instruments.cognitive.selection import Selection, judge_world, select
 from instruments.twin.groups import Groups

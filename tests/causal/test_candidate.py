@@ -2,7 +2,7 @@ import pytest
 
 from causal.analysis import actual_causes, check_cause
 from causal.errors import InputError
-from causal.structural import StructuralModel
+from causal.models.structural import StructuralModel
 from instruments.commands._models import load_model
 from tests.causal.definitions import BruteForce, random_model, subsets
 

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 
 from benchmarks.structural import sparse, theft
-from causal import interventions
-from causal.backward import trace_back
 from causal.cause import Bounds
 from causal.errors import InputError
-from causal.exhaustive import exhaustive
-from causal.interventions import Interventions
+from causal.exact import interventions
+from causal.exact.backward import trace_back
+from causal.exact.exhaustive import exhaustive
+from causal.exact.interventions import Interventions
+from causal.models.structural import StructuralModel
 from causal.roles import responsibility
-from causal.structural import StructuralModel
 from causal.system import FREE, run
 from tests.causal.definitions import BruteForce, Opaque, random_model
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from causal import guided as guided_module
 from causal.cause import Bounds
-from causal.exhaustive import exhaustive
-from causal.greedy import greedy
-from causal.guided import guided
+from causal.exact.exhaustive import exhaustive
+from causal.heuristic import guided as guided_module
+from causal.heuristic.greedy import greedy
+from causal.heuristic.guided import guided
 from causal.rounding import beyond_doubt
 from causal.system import run
 from tests.causal.planted import CIRCUITS, Circuit, fed

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_1samp
 
-from causal.fidelity import score, trial
-from causal.induction import best_by_size, induce, predict, program_of
-from causal.program import all_worlds
-from causal.rules import parse_rule
+from causal.logic.fidelity import score, trial
+from causal.logic.induction import best_by_size, induce, predict, program_of
+from causal.logic.program import all_worlds
+from causal.logic.rules import parse_rule
 
 RULES = [
     "A",

@@ -8,8 +8,8 @@ from causal.cause import BrokenChain, Cause, Redundancy
 from causal.chains import transitivity
 from causal.effects import mediation
 from causal.errors import InputError
+from causal.models.structural import StructuralModel
 from causal.pitfalls import broken_chains, redundancies
-from causal.structural import StructuralModel
 from causal.system import FREE, Variable, run
 from causal.variable_outcome import about
 from instruments.commands._models import load_model

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from causal.errors import InputError
-from causal.expression import Domain
-from causal.parsing import parse
-from causal.structural import StructuralModel
+from causal.models.expression import Domain
+from causal.models.parsing import parse
+from causal.models.structural import StructuralModel
 from causal.system import batch_of
 from tests.causal.definitions import BruteForce, random_model
 from tests.causal.worlds import random_number

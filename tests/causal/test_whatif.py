@@ -7,13 +7,13 @@ import pytest
 from scipy.special import logsumexp
 from scipy.stats import binom
 
-from causal import falsity
-from causal.antecedents import whatif
 from causal.errors import InputError
-from causal.expression import Domain
-from causal.parsing import parse_condition
-from causal.structural import StructuralModel
-from causal.whatif_failures import whatif_failed
+from causal.models.expression import Domain
+from causal.models.parsing import parse_condition
+from causal.models.structural import StructuralModel
+from causal.probability import falsity
+from causal.probability.antecedents import whatif
+from causal.probability.whatif_failures import whatif_failed
 from tests.causal.worlds import Worlds, contributors, random_condition, random_model, true
 
 SWITCHES = StructuralModel({"A": 1, "B": 1}, equations={"L": "A == B"})

@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from causal.program import Program, simplified
+from causal.logic.program import Program, simplified
 
 
 def random_program(seed, most=6):

@@ -3,7 +3,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from causal.rules import parse_rule
+from causal.logic.rules import parse_rule
 from instruments.cognitive import causes
 from instruments.cognitive.network import Network, NetworkSystem, bipolar
 from instruments.cognitive.pondering import literal_relevance, mutation_sampler, ponder

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from causal.errors import InputError
-from causal.program import all_worlds, rule_of
-from causal.rules import parse_program, parse_rule, read_program
+from causal.logic.program import all_worlds, rule_of
+from causal.logic.rules import parse_program, parse_rule, read_program
 from tests.cognitive.programs import derives, random_program, worlds_of
 
 # Each formula comes with its truth table over A to D, as a 16-bit integer.

@@ -1,6 +1,5 @@
 """`explain` and `verify` from Python, on tiny models."""
 
-import copy
 from dataclasses import replace
 from itertools import combinations
 
@@ -279,8 +278,7 @@ def test_a_model_that_the_bridge_gets_wrong_is_refused_or_answered_rightly(recor
 def test_mps_is_never_chosen_unasked_and_is_checked_against_the_cpu(monkeypatch):
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    bridge = tiny.transformer(tiny.hf_model("gpt2")).bridge
-    faulty = copy.deepcopy(bridge)
+    faulty = torch.nn.Embedding(16, 4)
     faulty.register_forward_hook(lambda module, _, logits: -logits if module is faulty else logits)
 
     assert choose_device(None).type == "cpu"

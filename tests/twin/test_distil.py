@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from causal.errors import InputError
-from causal.rules import parse_program, parse_rule
+from causal.logic.rules import parse_program, parse_rule
 from instruments.cli import main
 from instruments.study import explain
 from instruments.twin.distillation import distil

@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from causal.convolution import log_counts
-from causal.elimination import Graph
-from causal.expression import Domain, code
-from causal.structural import StructuralModel
+from causal.models.expression import Domain, code
+from causal.models.structural import StructuralModel
+from causal.probability.convolution import log_counts
+from causal.probability.elimination import Graph
 from causal.system import Floats, Value
 
 

@@ -15,8 +15,8 @@ from math import prod
 
 import numpy as np
 
+from causal.exact.interventions import CHUNK_CELLS, Interventions
 from causal.graph import Mask
-from causal.interventions import CHUNK_CELLS, Interventions
 from causal.system import FREE, Batch, Request, Search, ends
 
 MOST_TRAILS = 5_000

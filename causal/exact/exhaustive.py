@@ -5,14 +5,14 @@ from typing import get_args
 
 import numpy as np
 
-from causal.backward import trace_back
 from causal.cause import Bounds, Cause, Definition, Effect, Findings
-from causal.contingency import Ending, contingency, modified_witnesses
 from causal.errors import unknown
+from causal.exact.backward import trace_back
+from causal.exact.contingency import Ending, contingency, modified_witnesses
+from causal.exact.interventions import Interventions, spread, subsets_up_to
+from causal.exact.threats import find_threats
 from causal.graph import Indices
-from causal.interventions import Interventions, spread, subsets_up_to
 from causal.system import Search, System, ends
-from causal.threats import find_threats
 
 FEW_CANDIDATES = 6
 """Up to this many, trying all their subsets is quicker than tracing back from the outcome."""

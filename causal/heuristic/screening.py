@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from causal.cause import Effect
+from causal.heuristic.trials import NONE, Ask, Group, Plan, Trial, together
+from causal.heuristic.witnesses import Witnesses
 from causal.system import Floats, System
-from causal.trials import NONE, Ask, Group, Plan, Trial, together
-from causal.witnesses import Witnesses
 
 LEADERS = 4
 """The strongest variables, whose witnesses are tried first on all the others."""

@@ -13,10 +13,10 @@ from functools import reduce
 
 import numpy as np
 
-from causal.convolution import log_sum
-from causal.expression import ASSOCIATIVE, COMPARISONS, OPERATIONS, Codes, Expression, code
+from causal.models.expression import ASSOCIATIVE, COMPARISONS, OPERATIONS, Codes, Expression, code
+from causal.probability.convolution import log_sum
+from causal.probability.weighted_rows import Rows, TooWideError, convolved, product
 from causal.system import Floats
-from causal.weighted_rows import Rows, TooWideError, convolved, product
 
 ROW_LIMITS = (2**12, 2**21)
 """Each order is tried under the first limit before any is allowed the second."""

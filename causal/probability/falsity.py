@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from causal.elimination import Graph
-from causal.expression import COMPARISONS, Domain, Expression, code, combine, truth
+from causal.models.expression import COMPARISONS, Domain, Expression, code, combine, truth
+from causal.probability.elimination import Graph
+from causal.probability.worlds import free_world
 from causal.system import Value
-from causal.worlds import free_world
 
 MOST_CELLS = 2**20
 Domains = Mapping[str, Domain]

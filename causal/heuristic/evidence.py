@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from causal.cause import MARGINAL_SHARE, Cause
+from causal.heuristic.trials import NONE, Ask, Group, Ledger, Plan, Trial
 from causal.system import System, Value
-from causal.trials import NONE, Ask, Group, Ledger, Plan, Trial
 
 
 def cause_of(system: System, ledger: Ledger, members: Group, trial: Trial) -> Cause:

@@ -6,14 +6,14 @@ from typing import Literal
 
 import numpy as np
 
-from causal.convolution import log_sum
-from causal.elimination import Graph
 from causal.errors import InputError
-from causal.expression import Domain, Expression, code
-from causal.parsing import parse_condition
-from causal.structural import StructuralModel
+from causal.models.expression import Domain, Expression, code
+from causal.models.parsing import parse_condition
+from causal.models.structural import StructuralModel
+from causal.probability.convolution import log_sum
+from causal.probability.elimination import Graph
+from causal.probability.worlds import natural_world
 from causal.system import Floats, Value
-from causal.worlds import natural_world
 
 TABLE_ROUNDING = 0.011
 """How far from 1 the rounded probabilities of a joint table may add up to."""

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.stats import hypergeom
 
 from causal.errors import InputError
-from causal.failures import check_sampling, columns_of, failure_batch
+from causal.probability.failures import check_sampling, columns_of, failure_batch
 from causal.system import Floats, System
 
 RATES = (0.5, 0.35, 0.25, 0.15, 0.1, 0.05)

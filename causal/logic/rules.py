@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from causal.errors import InputError
-from causal.program import Clause, Program, complement, conjunction, simplified
+from causal.logic.program import Clause, Program, complement, conjunction, simplified
 
 NAME = r"[^\W\d]\w*(?:@\d+)?"
 TOKEN = re.compile(rf"{NAME}|&&|\|\||\\\+|\S")

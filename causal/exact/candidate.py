@@ -9,11 +9,11 @@ from typing import Literal
 import numpy as np
 
 from causal.cause import Bounds, Cause, Definition
-from causal.contingency import Attempt, Ending, contingency, modified_witnesses
 from causal.errors import InputError
-from causal.exhaustive import cause_of, check_definition
+from causal.exact.contingency import Attempt, Ending, contingency, modified_witnesses
+from causal.exact.exhaustive import cause_of, check_definition
+from causal.exact.interventions import Interventions
 from causal.graph import Indices
-from causal.interventions import Interventions
 from causal.system import Search, System, Value
 from causal.variable_outcome import index_of
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from causal.errors import InputError
-from causal.expression import Codes, Domain, Expression, variable
+from causal.models.expression import Codes, Domain, Expression, variable
 from causal.system import FREE, Batch, Floats, Variable
 
 if TYPE_CHECKING:
-    from causal.structural import StructuralModel
+    from causal.models.structural import StructuralModel
 
 MOST_MEMBERS = 10_000
 MOST_VALUES = np.iinfo(np.int16).max

@@ -10,11 +10,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from causal import model_file
 from causal.errors import InputError, unknown
-from causal.expression import Codes, Domain, Expression, code
-from causal.parsing import outside, parse, parse_condition
-from causal.structural_system import StructuralSystem
+from causal.models import model_file
+from causal.models.expression import Codes, Domain, Expression, code
+from causal.models.parsing import outside, parse, parse_condition
+from causal.models.structural_system import StructuralSystem
 from causal.system import Value
 
 MOST_CELLS_CHECKED = 2**18

@@ -12,8 +12,11 @@ from typing import Literal
 
 import numpy as np
 
-from causal.convolution import log_sum
-from causal.counterfactual import (
+from causal.errors import InputError
+from causal.models.expression import Codes, Expression
+from causal.models.structural import StructuralModel
+from causal.probability.convolution import log_sum
+from causal.probability.counterfactual import (
     HEAVIEST_LISTED,
     WOULD_ABOVE,
     Counterfactual,
@@ -21,14 +24,18 @@ from causal.counterfactual import (
     check_threshold,
     graded,
 )
-from causal.elimination import Graph
-from causal.errors import InputError
-from causal.expression import Codes, Expression
-from causal.falsity import contributors
-from causal.structural import StructuralModel
+from causal.probability.elimination import Graph
+from causal.probability.falsity import contributors
+from causal.probability.weighted_rows import TooWideError
+from causal.probability.worlds import (
+    World,
+    evidence,
+    free_world,
+    intervened,
+    log_prior,
+    natural_world,
+)
 from causal.system import Floats, Value
-from causal.weighted_rows import TooWideError
-from causal.worlds import World, evidence, free_world, intervened, log_prior, natural_world
 
 MOST_LISTED = 4096
 MOST_WEIGHED = 2**18

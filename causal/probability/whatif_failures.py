@@ -4,7 +4,10 @@ import math
 
 import numpy as np
 
-from causal.counterfactual import (
+from causal.errors import InputError
+from causal.models.expression import Codes, Domain, Expression
+from causal.models.parsing import parse_condition
+from causal.probability.counterfactual import (
     HEAVIEST_LISTED,
     WOULD_ABOVE,
     Counterfactual,
@@ -12,11 +15,8 @@ from causal.counterfactual import (
     check_threshold,
     graded,
 )
-from causal.elimination import Graph
-from causal.errors import InputError
-from causal.expression import Codes, Domain, Expression
-from causal.failures import check_sampling, columns_of, failure_batch
-from causal.parsing import parse_condition
+from causal.probability.elimination import Graph
+from causal.probability.failures import check_sampling, columns_of, failure_batch
 from causal.system import Floats, System
 
 OUTCOME = "outcome"

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from causal.convolution import log_convolve
 from causal.errors import InputError
-from causal.expression import Codes
+from causal.models.expression import Codes
+from causal.probability.convolution import log_convolve
 from causal.system import Floats
 
 CELLS_PER_ROW = 32

@@ -13,11 +13,11 @@ from itertools import combinations
 import numpy as np
 
 from causal.cause import MARGINAL_SHARE, Bounds, Cause, Findings
-from causal.evidence import cause_of
-from causal.guided import Guided
-from causal.screening import Hints, one, strongest
+from causal.heuristic.evidence import cause_of
+from causal.heuristic.guided import Guided
+from causal.heuristic.screening import Hints, one, strongest
+from causal.heuristic.trials import NONE, Ask, Group, Plan, Trial, together
 from causal.system import Search, System
-from causal.trials import NONE, Ask, Group, Plan, Trial, together
 
 KNOWN_TRIES = 3
 """How many of guided search's sets are tried as a contingency for each variable."""

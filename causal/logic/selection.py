@@ -9,7 +9,7 @@ from functools import reduce
 
 import numpy as np
 
-from causal.program import Bools
+from causal.logic.program import Bools
 from causal.system import Floats
 
 Members = tuple[int, ...]

@@ -10,11 +10,11 @@ from itertools import combinations
 import numpy as np
 
 from causal.cause import MARGINAL_SHARE, Bounds, Cause, Findings
-from causal.evidence import cause_of, weighed
-from causal.screening import Hints, Screen, one, screen, single_effects, strongest
+from causal.heuristic.evidence import cause_of, weighed
+from causal.heuristic.screening import Hints, Screen, one, screen, single_effects, strongest
+from causal.heuristic.trials import NONE, Ask, Group, Ledger, Plan, Subsets, Trial, together
+from causal.heuristic.witnesses import Witnesses
 from causal.system import Search, System
-from causal.trials import NONE, Ask, Group, Ledger, Plan, Subsets, Trial, together
-from causal.witnesses import Witnesses
 
 SPREAD = 0.3
 """The share of its reach that a variable may gain from acting in company."""

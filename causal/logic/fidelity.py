@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from causal.induction import Signs, induce, predict, stratified_folds
-from causal.program import Bools
+from causal.logic.induction import Signs, induce, predict, stratified_folds
+from causal.logic.program import Bools
 from causal.system import Floats
 
 

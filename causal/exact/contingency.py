@@ -8,8 +8,8 @@ from math import comb
 import numpy as np
 
 from causal.cause import Definition
+from causal.exact.interventions import Interventions, Settings, subsets_up_to
 from causal.graph import Bits, Indices, Mask, pack
-from causal.interventions import Interventions, Settings, subsets_up_to
 from causal.system import Floats, Search, System, ends
 
 

@@ -6,7 +6,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from causal.errors import InputError, unknown
-from causal.expression import Domain, Expression, combine, literal, refuse_overflow, truth, variable
+from causal.models.expression import (
+    Domain,
+    Expression,
+    combine,
+    literal,
+    refuse_overflow,
+    truth,
+    variable,
+)
 from causal.system import Value
 
 MOST_DEPTH = 100

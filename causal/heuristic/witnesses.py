@@ -5,8 +5,8 @@ from itertools import islice
 import numpy as np
 
 from causal.cause import Bounds
+from causal.heuristic.trials import NONE, Ask, Group, Ledger, Plan, Trial
 from causal.system import Floats, System
-from causal.trials import NONE, Ask, Group, Ledger, Plan, Trial
 
 GAIN_OPTIMISM = 2.0
 """A witness is tried if it would end the outcome were its gain this many times the estimate."""

@@ -13,8 +13,8 @@ from math import prod
 
 import numpy as np
 
+from causal.exact.interventions import CHUNK_CELLS, Interventions
 from causal.graph import Bits, Indices, Mask, pack
-from causal.interventions import CHUNK_CELLS, Interventions
 from causal.system import Search, ends
 
 MOST_ASSIGNMENTS = 256

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from causal.program import Bools, Program
+from causal.logic.program import Bools, Program
 from causal.system import Floats
 
 Signs = NDArray[np.int64]

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError, model_validator
 
 from causal.errors import InputError, unknown
-from causal.expression import LARGEST
+from causal.models.expression import LARGEST
 
 MOST_COPIES = 1_000_000
 BINARY = (0, 1)

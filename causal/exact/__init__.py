@@ -1,0 +1,1 @@
+"""Exhaustive search under the three definitions, and the verdict on one candidate."""

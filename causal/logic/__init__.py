@@ -1,0 +1,1 @@
+"""Logic programs: reading them, selecting causes in them, and fitting them to data."""

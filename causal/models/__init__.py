@@ -1,0 +1,1 @@
+"""Structural causal models: their files, their expressions and their systems."""

@@ -1,0 +1,1 @@
+"""Probability queries, explaining away, and counterfactuals with complex antecedents."""
