@@ -8,19 +8,17 @@ from base64 import b64encode
 from collections.abc import Iterator
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic_core import to_json
 
+from reports.comparison import Comparison
 from reports.comparison_summary import LEGEND
 from reports.page.parts import parts
-from reports.page.roles import ROLES
+from reports.page.structure import structure_tables
 from reports.run import Run
-from reports.wording import number, percent, printable
-
-if TYPE_CHECKING:
-    from reports.comparison import Comparison
+from reports.wording import percent, printable
 
 NOTEBOOK_INPUTS = 100
 """A notebook stores its outputs, so its view details only so many inputs of each task."""
@@ -32,7 +30,7 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters |= {"number": number, "percent": percent, "printable": printable}
+_templates.filters |= {"percent": percent, "printable": printable}
 
 
 def write_report(run: Run, path: str | Path) -> None:
@@ -50,10 +48,10 @@ def notebook_view(run: Run) -> str:
     )
 
 
-def write_comparison(comparison: "Comparison", path: str | Path) -> None:
+def write_comparison(comparison: Comparison, path: str | Path) -> None:
     """Write the comparison as one HTML file."""
     page = _templates.get_template("comparison.html").render(
-        comparison=comparison, roles=ROLES, legend=LEGEND
+        comparison=comparison, tables=structure_tables(comparison.sides), legend=LEGEND
     )
     Path(path).write_text(page, encoding="utf-8", errors="replace")
 

@@ -46,9 +46,9 @@ def distributions(inputs: Sequence[Verdict], sites: Iterable[str]) -> dict[str, 
     return found
 
 
-def bin_edges(effects: Floats) -> Floats:
+def bin_edges(*effects: Floats) -> Floats:
     """Round edges that take in zero, so that an effect's size can be seen beside its spread."""
-    known = np.append(effects[np.isfinite(effects)], 0.0)
+    known = np.concatenate([[0.0], *(each[np.isfinite(each)] for each in effects)])
     rough = np.ptp(known) / MOST_BINS or 1.0
     steps = ROUND_STEPS * 10 ** np.floor(np.log10(rough))
     step = steps[np.searchsorted(steps[:-1], rough)]

@@ -13,10 +13,13 @@ from reports.sites import all_causes, layer_of
 WIDTH = 540
 GUTTER = 26
 """Room for the rows' labels."""
-ROW_HEIGHT = 46
+LINE_HEIGHT = 26
+LEVEL_GAP = 20
 CHARACTER_WIDTH = 7
 PADDING = 8
 GAP = 5
+Row = list[tuple[float, str]]
+"""Names, each after the share of the way across at which it belongs."""
 
 
 class Box(NamedTuple):
@@ -48,19 +51,33 @@ def layout(info: RunInfo, verdict: Verdict) -> Layout:
     else:
         places = _toy_places(list(names), verdict)
 
-    rows: dict[int, list[tuple[float, str]]] = defaultdict(list)
+    rows: dict[int, Row] = defaultdict(list)
     for name, (level, across) in places.items():
         rows[level].append((across, name))
-    needed = (sum(_width(name) + GAP for _, name in row) + GUTTER for row in rows.values())
-    width = max((WIDTH, *needed))
-    boxes, layers = {}, []
-    for rank, level in enumerate(sorted(rows, reverse=True)):
-        y = rank * ROW_HEIGHT + ROW_HEIGHT // 2
-        row = sorted(rows[level])
-        boxes |= _spread(row, y, width)
-        if transformer and layer_of(row[0][1]) is not None:
-            layers.append((level, y))
-    return Layout(width, len(rows) * ROW_HEIGHT, boxes, layers)
+    width = max((WIDTH, *(GUTTER + _width(name) + GAP for name in names)))
+    boxes: dict[str, Box] = {}
+    layers, height = [], 0
+    for level in sorted(rows, reverse=True):
+        for line in reversed(_lines(sorted(rows[level]), width)):
+            boxes |= _spread(line, height + LINE_HEIGHT // 2, width)
+            height += LINE_HEIGHT
+        if transformer and layer_of(rows[level][0][1]) is not None:
+            layers.append((level, height - LINE_HEIGHT // 2))
+        height += LEVEL_GAP
+    return Layout(width, max(height - LEVEL_GAP, 0), boxes, layers)
+
+
+def _lines(row: Row, width: int) -> list[Row]:
+    """A level that is too wide wraps upwards, so that its MLP stays above its heads."""
+    lines: list[Row] = []
+    room = 0
+    for across, name in row:
+        if (needed := _width(name) + GAP) > room:
+            lines.append([])
+            room = width - GUTTER
+        lines[-1].append((across, name))
+        room -= needed
+    return lines
 
 
 @cache
@@ -95,7 +112,7 @@ def _width(name: str) -> int:
     return CHARACTER_WIDTH * len(name) + PADDING
 
 
-def _spread(row: list[tuple[float, str]], y: int, width: int) -> dict[str, Box]:
+def _spread(row: Row, y: int, width: int) -> dict[str, Box]:
     """Each box as near its place as its neighbours and the edges allow."""
     boxes = {}
     left, remaining = GUTTER, sum(_width(name) + GAP for _, name in row)

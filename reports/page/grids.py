@@ -22,6 +22,7 @@ class Grid:
     columns: list[str]
     rows: dict[str, list[str]]
     """For each row's label, the site in each column. The task's table may not have them all."""
+    position: str | None = None
 
 
 def head_of(name: str) -> str:
@@ -37,7 +38,7 @@ def grids(run: Run, task: str) -> list[Grid]:
     if run.info.system != "transformer":
         return [Grid("Variables", "", "", [""], {row.component: [row.component] for row in rows})]
     if run.info.settings.get("granularity") != "position":
-        return [_by_layer("Layer by head", run.info.components, "")]
+        return [_by_layer(run.info.components, None)]
 
     positions = _positions(rows, run.by_task[task])
     commonest = list(dict.fromkeys(component_of(row.component) for row in leading(rows)))
@@ -48,7 +49,7 @@ def grids(run: Run, task: str) -> list[Grid]:
     }
     return [
         Grid("Commonest causes by position", "", "position", positions, across),
-        *(_by_layer(f"Layer by head at {at}", run.info.components, f"@{at}") for at in positions),
+        *(_by_layer(run.info.components, position) for position in positions),
     ]
 
 
@@ -58,11 +59,13 @@ def effect_limit(rows: Sequence[ComponentRow]) -> float:
     return max(sizes, default=1.0)
 
 
-def _by_layer(title: str, components: Sequence[str], suffix: str) -> Grid:
+def _by_layer(components: Sequence[str], position: str | None) -> Grid:
     layers: dict[str, list[str]] = defaultdict(list)
     for name in components:
-        layers[str(layer_of(name))].append(name + suffix)
-    return Grid(title, "layer", "head", list(dict.fromkeys(map(head_of, components))), dict(layers))
+        layers[str(layer_of(name))].append(f"{name}@{position}" if position else name)
+    title = f"Layer by head at {position}" if position else "Layer by head"
+    heads = list(dict.fromkeys(map(head_of, components)))
+    return Grid(title, "layer", "head", heads, dict(layers), position)
 
 
 def _positions(rows: Sequence[ComponentRow], verdicts: Sequence[Verdict]) -> list[str]:

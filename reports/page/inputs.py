@@ -112,7 +112,6 @@ def _facts(verdict: Verdict) -> list[tuple[str, str]]:
         "answer's rank": verdict.answer_rank and f"{verdict.answer_rank:,}",
         "its probability": None if probability is None else percent(probability),
         **{name: number(value, 2) for name, value in margins.items() if value is not None},
-        "evaluations": verdict.evaluations and f"{verdict.evaluations:,}",
     }
     return [(name, value) for name, value in facts.items() if value]
 

@@ -34,7 +34,7 @@ async function componentView(task, site) {
     ),
     h("div", { class: "columns" }, row.effect != null && section("Its effect", histogram(part, row)), section("Its verdicts", roleBars(row))),
     listing("cause", "Part of a cause", true),
-    listing("no-cause", "Not a cause", false),
+    listing("no-cause", inputs.some((input) => input.verdict === "marginal") ? "Not a cause, or only a marginal member," : "Not a cause", false),
   ];
 }
 
@@ -45,7 +45,7 @@ function roleBars(row) {
 }
 
 function histogram({ edges, counts }, row) {
-  const [width, height, left, right, top, bottom] = [460, 230, 40, 16, 20, 40];
+  const [width, height, left, right, top, bottom] = [460, 230, 44, 16, 26, 40];
   const bins = edges.length - 1;
   const totals = counts[0].map((_, bin) => counts.reduce((sum, each) => sum + each[bin], 0));
   const tallest = Math.max(...totals);
@@ -70,7 +70,7 @@ function histogram({ edges, counts }, row) {
     svg("text", { x: left - 6, y: y(inputs) + 4, "text-anchor": "end" }, count(inputs)),
   ]);
   const titles = [
-    svg("text", { x: 0, y: 9 }, `${run.noun}s`),
+    svg("text", { x: 0, y: 11 }, `${run.noun}s`),
     svg("text", { x: x(bins / 2), y: height - 6, "text-anchor": "middle" }, `fall in the margin when it alone is ablated${row.effect_exact < 1 ? " (with estimates)" : ""}`),
   ];
   const attributes = { class: "chart", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `Histogram of the effect of ${row.component}` };

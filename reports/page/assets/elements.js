@@ -83,6 +83,7 @@ function componentLink(task, site, text = site, attributes = {}) {
   return task.rows.has(site) ? h("a", { href: address(task, "components", site), ...attributes }, text) : h("span", attributes, text);
 }
 
-/** The sentence, with `link(word)` in place of each word for which it gives something. */
-const linked = (sentence, link) => sentence.split(/([\p{L}\p{N}_@-]+)/u).map((word) => link(word) || word);
+/** The sentence, with `link(word)` for each word that has one, and no break inside " Mary". */
+const linked = (sentence, link) =>
+  sentence.replaceAll(' " ', ' "\u00a0').split(/([\p{L}\p{N}_@-]+)/u).map((word) => link(word) || word);
 const siteLinks = (task, sentence) => linked(sentence, (word) => task.rows.has(word) && componentLink(task, word));

@@ -12,7 +12,7 @@ function edgePath([x1, y1], [x2, y2]) {
 /** The active edges of one input, with the routes of `cause` on top. */
 function routeGraph(task, input, cause) {
   const { width, height, boxes, layers } = input.layout;
-  const paths = cause?.paths ?? [];
+  const { paths } = cause;
   const steps = new Set(paths.flatMap((path) => path.slice(1).map((target, place) => `${path[place]}\n${target}`)));
   const strongest = Math.max(...input.edges.map(([, , carried]) => Math.abs(carried)));
   const [routes, others] = [svg("g"), svg("g")];
@@ -21,7 +21,7 @@ function routeGraph(task, input, cause) {
     const attributes = {
       class: `edge ${onRoute ? "route" : ""} ${carried < 0 ? "negative" : ""}`,
       d: edgePath(boxes[source], boxes[target]),
-      "stroke-width": (onRoute ? 2 : 0.6) + (3.5 * Math.abs(carried)) / strongest,
+      "stroke-width": (onRoute ? 1.5 : 0.3) + 3.5 * Math.sqrt(Math.abs(carried) / strongest),
     };
     (onRoute ? routes : others).append(svg("path", attributes, svg("title", {}, `${source} → ${target}: ${fixed(carried)}`)));
   }
@@ -29,10 +29,10 @@ function routeGraph(task, input, cause) {
   const nodes = Object.entries(boxes).map(([name, [x, y, across]]) => {
     const site = input.sites[name];
     const known = task.rows.has(site);
-    const chosen = cause?.variables.includes(name);
+    const part = cause.variables.includes(name) ? "chosen" : paths.some((path) => path.includes(name)) ? "step" : "";
     return svg(
       known ? "a" : "g",
-      { class: `node ${input.roles[name]} ${chosen ? "chosen" : ""}`, href: known && address(task, "components", site) },
+      { class: `node ${input.roles[name]} ${part}`, href: known && address(task, "components", site) },
       known && svg("title", {}, `${name}: ${run.verdicts[input.roles[name]][1]}`),
       svg("rect", { x: x - across / 2, y: y - NODE_HEIGHT / 2, width: across, height: NODE_HEIGHT, rx: 4 }),
       svg("text", { x, y }, name),
@@ -43,9 +43,9 @@ function routeGraph(task, input, cause) {
   const drawing = svg("svg", { class: "graph", viewBox: `0 0 ${width} ${height}`, style, role: "group", "aria-label": "Routes to the output" }, labels, others, routes, nodes);
   const told = paths.map((path) => path.join(" → ")).join("; ");
   return [
-    note(cause && [h("b", {}, cause.variables.join(" + ")), `: ${told || "no active route"}.`]),
+    note(h("b", {}, cause.variables.join(" + ")), `: ${told || "no active route"}.`),
     h("div", { class: "scroll" }, drawing),
     legend(Object.keys(run.verdicts).filter((key) => key !== "none" && Object.keys(boxes).some((name) => input.roles[name] === key))),
-    note("Lines are active edges, as thick as the relevance that they carry, and dashed where it is negative. ", Object.entries(run.hidden).map(([name, rule]) => `${name} is ${rule}. `)),
+    note("Lines are active edges, thicker the more relevance they carry, and dashed where it is negative. ", Object.entries(run.hidden).map(([name, rule]) => `${name} is ${rule}. `)),
   ];
 }

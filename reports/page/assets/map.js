@@ -7,12 +7,10 @@ function heatmap(task, grid, paint) {
   function cell(site) {
     if (!task.rows.has(site)) return h("td");
     const { strength, text, title } = paint(task.rows.get(site));
-    // Text needs contrast either way, so the tints step over the middle of the ramp.
     const size = Math.abs(strength);
-    const strong = size > 0.55;
     const attributes = {
-      class: [strength < 0 && "negative", strong && "strong"].filter(Boolean).join(" "),
-      style: `--strength: ${strong ? 45 + 55 * size : 90 * size}%`,
+      class: [strength < 0 && "negative", size > 0.68 && "strong"].filter(Boolean).join(" "),
+      style: `--strength: ${100 * size}%`,
       title: `${site}: ${title}`,
       "aria-label": `${site}: ${title}`,
       tabindex: -1,

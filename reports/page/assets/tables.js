@@ -24,7 +24,7 @@ function table(columns, rows, first) {
 
 const numeric = (title, value, hint, digits = 2) => ({ title, value, hint, style: "number", cell: (row) => fixed(value(row), digits) });
 const reading = (row) => [row.reading, row.mostly_masked && [" ", tag("mostly masked")]];
-const interval = (row) => `${row.percent.cause_low}–${row.percent.cause_high}`;
+const interval = (row) => `${row.percent.cause_low} to ${row.percent.cause_high}`;
 
 function componentTable(task, rows, first) {
   const shares = Object.entries(run.shares).slice(1).map(([key, [title, hint]]) => ({

@@ -1,0 +1,48 @@
+"""The `report` command."""
+
+from json import dumps
+from pathlib import Path
+from typing import Literal
+
+from causal.errors import InputError
+
+
+def report(
+    run: Path,
+    *,
+    figures: Path | None = None,
+    format: Literal["svg", "pdf", "png"] | None = None,
+    json: bool = False,
+) -> None:
+    """Write a run's report.html again, or its figures.
+
+    Parameters
+    ----------
+    run
+        A run folder, finished or not.
+    figures
+        Write figures for a paper to this folder, and leave the run as it is.
+    format
+        Of the figures; svg unless given.
+    json
+        Print one JSON object with the files that were written.
+    """
+    from reports.files import REPORT, replacing
+    from reports.page import write_report
+    from reports.run import load_run
+
+    if format and not figures:
+        raise InputError("--format is the format of the figures: give --figures DIR too")
+    if figures and figures.is_file():
+        raise InputError(f"--figures {figures} is a file, and must name a folder")
+    loaded = load_run(run)
+    if figures:
+        from reports.figures import write_figures
+
+        written = write_figures(loaded, figures, format or "svg")
+    else:
+        written = [run / REPORT]
+        with replacing(run / REPORT) as path:
+            write_report(loaded, path)
+    names = list(map(str, written))
+    print(dumps({"files": names}) if json else "\n".join(names))
