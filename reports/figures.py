@@ -13,7 +13,7 @@ from reports.components import leading
 from reports.contribution import contributions
 from reports.findings import input_noun
 from reports.page.distribution import bin_edges, distributions
-from reports.page.graph import layout
+from reports.page.graph import MOST_EDGES, layout, strongest_first
 from reports.page.grids import Grid, effect_limit, grids
 from reports.page.inputs import input_row
 from reports.page.roles import SHARES, VERDICTS, strongest
@@ -135,16 +135,19 @@ def effects_figure(run: Run, task: str | None = None, components: Sequence[str] 
 
 
 def routes_figure(run: Run, task: str | None = None, index: int | None = None) -> Any:
-    """One input's active edges, and in black the routes of its first cause; by default typical."""
+    """The first cause's routes over the strongest edges, on input `index` or a typical one."""
     task = _explained_task(run, task)
     verdicts = run.by_task[task]
     verdict = example(verdicts) if index is None else {v.index: v for v in verdicts}.get(index)
     if verdict is None or not verdict.edges:
         which = "the typical one" if index is None else f"number {index}"
         raise InputError(f"no routes to draw: {task!r} has no active edges for {which}")
-    drawing, played = layout(run.info, verdict), site_roles(verdict)
-    paths = [path for cause in ranked_causes(verdict)[:1] for path in cause.paths]
+    first, played = ranked_causes(verdict)[:1], site_roles(verdict)
+    paths = [path for cause in first for path in cause.paths]
     steps = {step for path in paths for step in pairwise(path)}
+    kept = [e for n, e in enumerate(strongest_first(verdict)) if n < MOST_EDGES or e[:2] in steps]
+    shown = verdict.model_copy(update={"edges": kept, "causes": first, "beyond_bound": []})
+    drawing = layout(run.info, shown)
     x = alt.X("x:Q", axis=None).scale(domain=[0, drawing.width], nice=False)
     y = alt.Y("y:Q", axis=None).scale(domain=[drawing.height, 0], nice=False)
 
@@ -158,8 +161,9 @@ def routes_figure(run: Run, task: str | None = None, index: int | None = None) -
             "colour": INK if (source, target) in steps else "#8e96a380",
             "sign": "negative" if carried < 0 else "positive",
         }
-        for source, target, carried in sorted(verdict.edges, key=lambda edge: edge[:2] in steps)
+        for source, target, carried in sorted(kept, key=lambda edge: edge[:2] in steps)
     ]
+    key = alt.Legend(title="relevance") if any(carried < 0 for *_, carried in kept) else None
     edges = _chart(lines).encode(
         x,
         y,
@@ -167,7 +171,7 @@ def routes_figure(run: Run, task: str | None = None, index: int | None = None) -
         alt.Y2("y2:Q"),
         alt.Stroke("colour:N", scale=None),
         alt.StrokeWidth("carried:Q", legend=None).scale(type="sqrt", zero=True, range=[0.3, 4]),
-        alt.StrokeDash("sign:N", title="relevance").scale(
+        alt.StrokeDash("sign:N", legend=key).scale(
             domain=["positive", "negative"], range=[[1, 0], [4, 3]]
         ),
     )
@@ -272,7 +276,7 @@ def _styled(chart: Any) -> Any:
     return chart.configure(
         font=FONT,
         view={"stroke": None},
-        title={"anchor": "start", "frame": "group", "fontSize": 12},
+        title={"anchor": "start", "frame": "group", "fontSize": 12, "subtitleFontSize": 10},
         axis={"titleFontWeight": "normal", "gridColor": "#eceef1"},
         legend={"orient": "bottom", "titleFontWeight": "normal", "gradientThickness": 8},
         header={"labelFontSize": 11, "labelFontWeight": "bold"},

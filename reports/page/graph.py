@@ -10,6 +10,8 @@ from reports.page.grids import head_of
 from reports.records import RunInfo, Verdict
 from reports.sites import all_causes, layer_of
 
+MOST_EDGES = 40
+"""So many of the strongest edges are drawn behind a cause's routes. A prompt can have hundreds."""
 WIDTH = 540
 GUTTER = 26
 """Room for the rows' labels."""
@@ -37,6 +39,10 @@ class Layout:
     boxes: dict[str, Box]
     layers: list[tuple[int, int]]
     """Each layer that has a node, and its y."""
+
+
+def strongest_first(verdict: Verdict) -> list[tuple[str, str, float]]:
+    return sorted(verdict.edges, key=lambda edge: -abs(edge[2]))
 
 
 def layout(info: RunInfo, verdict: Verdict) -> Layout:

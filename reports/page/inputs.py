@@ -3,7 +3,7 @@
 from typing import Any
 
 from causal.cause import Cause
-from reports.page.graph import layout
+from reports.page.graph import MOST_EDGES, layout, strongest_first
 from reports.page.roles import strongest
 from reports.records import CircuitTest, RunInfo, Verdict
 from reports.sentences import STATUS_MEANINGS, cause_sentence, ranked_causes
@@ -37,6 +37,7 @@ def input_part(info: RunInfo, verdict: Verdict) -> dict[str, Any]:
     names = [
         *drawing.boxes,
         *(name for cause in causes for name in (*cause.variables, *cause.witness)),
+        *(name for variables in verdict.too_close for name in variables),
         *(chain.source for chain in verdict.broken_chains),
     ]
     sites = {name: site_of(name, verdict) for name in dict.fromkeys(names)}
@@ -56,8 +57,10 @@ def input_part(info: RunInfo, verdict: Verdict) -> dict[str, Any]:
         "sites": sites,
         "roles": {name: strongest(played.get(site, ())) for name, site in sites.items()},
         "layout": drawing,
-        "edges": verdict.edges,
+        "edges": strongest_first(verdict),
+        "most_edges": MOST_EDGES,
         "redundancies": verdict.redundancies,
+        "too_close": verdict.too_close,
         "chains": verdict.broken_chains,
         "circuit": _circuit(verdict.circuit) if verdict.circuit else None,
         "candidates": verdict.candidates,

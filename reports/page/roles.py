@@ -13,7 +13,7 @@ ROLES = {
     "but_for": Label("but-for", "a cause alone, with no witness"),
     "masked": Label("masked", "a cause alone, but only with a witness"),
     "joint": Label("joint", "part of a larger cause"),
-    "marginal": Label("marginal", "only a marginal member of a larger cause"),
+    "marginal": Label("marginal", "only a marginal member of a cause"),
     "compensator": Label("compensator", "in a witness"),
 }
 """The strongest first."""

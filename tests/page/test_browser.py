@@ -10,9 +10,18 @@ from causal.cause import Effect
 from reports.comparison import compare
 from reports.findings import findings
 from reports.page import notebook_view, write_comparison
+from reports.page.graph import MOST_EDGES
 from reports.run import Run
 from reports.sentences import cause_sentence, ranked_causes
-from tests.reports.synthetic import cause, run_info, run_of, synthetic_run, toy_run, verdict
+from tests.reports.synthetic import (
+    COMPONENTS,
+    cause,
+    run_info,
+    run_of,
+    synthetic_run,
+    toy_run,
+    verdict,
+)
 
 HOSTILE = '=1+1</script><!--<img src=x onerror="window.ran=1"><u>{{ 7*7 }}&amp;'
 
@@ -89,10 +98,15 @@ def test_choosing_a_cause_draws_its_routes_and_marks_its_marginal_member(report)
     pair = cause("L5H5", "MLP8", margin=-0.25, score=3.0, marginal=("MLP8",), paths=paths)
     steps = [step for path in (*single.paths, *paths) for step in pairwise(path)]
     edges = [(source, target, 1.0) for source, target in steps]
-    page = report(run_of([verdict(pair, single, edges=edges)]), "0/inputs/0")
+    edges += [(name, "MLP11", 2.0) for name in COMPONENTS[:50]]
+    page = report(run_of([verdict(pair, single, edges=edges, too_close=[("L3H0",)])]), "0/inputs/0")
+    expect(page.locator("section", has_text="Too close to call").locator("li")).to_have_text("L3H0")
 
     drawn = page.locator(".edge.route title")
     expect(drawn).to_have_text(["L9H9 → logits: 1.00"])
+    expect(page.locator(".edge")).to_have_count(MOST_EDGES + 1)
+    page.get_by_label("all 54 active edges").check()
+    expect(page.locator(".edge")).to_have_count(54)
     second = page.locator(".causes > li").nth(1)
     second.get_by_role("button").click()
     expect(drawn).to_have_text([f"{source} → {target}: 1.00" for source, target in steps[1:]])

@@ -28,7 +28,7 @@ def test_figures_show_the_runs_numbers(tmp_path):
     shown = drawn(map_figure(run, role="masked"), tmp_path)
     assert "head: 9; layer: 9; value: 75.0" in shown
     assert "head: 9; layer: 9; value: 2" in shown
-    assert "75%; component: L9H9; role: masked" in drawn(roles_figure(run), tmp_path)
+    assert "75.000000%; component: L9H9; role: masked" in drawn(roles_figure(run), tmp_path)
     shown = drawn(effects_figure(run), tmp_path)
     assert "prompts: 3; role: masked" in shown
     assert "prompts: 1; role: but-for" in shown

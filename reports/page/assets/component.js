@@ -10,11 +10,20 @@ async function componentView(task, site) {
   }));
   const columns = [
     numeric("effect", (input) => input.effect, "fall in the margin when it alone is ablated"),
-    { title: "role", style: "tight", value: (input) => -verdicts.indexOf(input.verdict), cell: (input) => [swatch(input.verdict), run.verdicts[input.verdict][0]] },
+    {
+      title: "role",
+      style: "tight",
+      value: (input) => -verdicts.indexOf(input.verdict),
+      cell: (input) => [swatch(input.verdict), run.verdicts[input.verdict][0]],
+    },
   ];
   function listing(id, title, causal) {
     const rows = inputs.filter((input) => run.causal.includes(input.verdict) === causal);
-    const heading = h("h2", {}, `${title} on ${count(rows.length)} of ${count(inputs.length)} explained ${run.noun}s`);
+    const heading = h(
+      "h2",
+      {},
+      `${title} on ${count(rows.length)} of ${count(inputs.length)} explained ${run.noun}s`,
+    );
     return h("section", { id }, heading, rows.length > 0 && inputTable(task, rows, 10, ...columns));
   }
 
@@ -32,16 +41,41 @@ async function componentView(task, site) {
       ]),
       note(task.outcome),
     ),
-    h("div", { class: "columns" }, row.effect != null && section("Its effect", histogram(part, row)), section("Its verdicts", roleBars(row))),
+    h(
+      "div",
+      { class: "columns" },
+      row.effect != null && section("Its effect", histogram(part, row)),
+      section("Its verdicts", roleBars(row)),
+    ),
     listing("cause", "Part of a cause", true),
-    listing("no-cause", inputs.some((input) => input.verdict === "marginal") ? "Not a cause, or only a marginal member," : "Not a cause", false),
+    listing(
+      "no-cause",
+      inputs.some((input) => input.verdict === "marginal")
+        ? "Not a cause, or only a marginal member,"
+        : "Not a cause",
+      false,
+    ),
   ];
 }
 
 function roleBars(row) {
   const bar = ([key, [name, meaning]]) =>
-    h("tr", { class: key }, h("td", {}, h("b", {}, name), h("div", { class: "note" }, meaning)), h("td", { class: "tight" }, h("span", { class: "share" }, row.percent[key]), track(["fill", 0, row[key]])));
-  return h("table", { class: "data" }, h("tbody", {}, Object.entries(run.shares).slice(1).map(bar)));
+    h(
+      "tr",
+      { class: key },
+      h("td", {}, h("b", {}, name), h("div", { class: "note" }, meaning)),
+      h(
+        "td",
+        { class: "tight" },
+        h("span", { class: "share" }, row.percent[key]),
+        track(["fill", 0, row[key]]),
+      ),
+    );
+  return h(
+    "table",
+    { class: "data" },
+    h("tbody", {}, Object.entries(run.shares).slice(1).map(bar)),
+  );
 }
 
 function histogram({ edges, counts }, row) {
@@ -59,20 +93,53 @@ function histogram({ edges, counts }, row) {
     return verdicts.map((key, place) => {
       const inputs = counts[place][bin];
       below += inputs;
-      const box = { class: `bar ${key}`, x: x(bin) + 0.5, width: x(1) - x(0) - 1, y: y(below), height: y(0) - y(inputs) };
-      return inputs > 0 && svg("rect", box, svg("title", {}, `${edge(bin)} to ${edge(bin + 1)}, ${run.verdicts[key][0]}: ${count(inputs)}`));
+      const box = {
+        class: `bar ${key}`,
+        x: x(bin) + 0.5,
+        width: x(1) - x(0) - 1,
+        y: y(below),
+        height: y(0) - y(inputs),
+      };
+      return (
+        inputs > 0 &&
+        svg(
+          "rect",
+          box,
+          svg(
+            "title",
+            {},
+            `${edge(bin)} to ${edge(bin + 1)}, ${run.verdicts[key][0]}: ${count(inputs)}`,
+          ),
+        )
+      );
     });
   });
   const every = bins > 12 ? 5 : bins > 6 ? 2 : 1;
-  const ticks = edges.map((_, place) => (place - edges.indexOf(0)) % every === 0 && svg("text", { x: x(place), y: y(0) + 15, "text-anchor": "middle" }, edge(place)));
+  const ticks = edges.map(
+    (_, place) =>
+      (place - edges.indexOf(0)) % every === 0 &&
+      svg("text", { x: x(place), y: y(0) + 15, "text-anchor": "middle" }, edge(place)),
+  );
   const levels = [...new Set([0, Math.round(tallest / 2), tallest])].map((inputs) => [
     svg("line", { class: "axis", x1: left, x2: x(bins), y1: y(inputs), y2: y(inputs) }),
     svg("text", { x: left - 6, y: y(inputs) + 4, "text-anchor": "end" }, count(inputs)),
   ]);
   const titles = [
     svg("text", { x: 0, y: 11 }, `${run.noun}s`),
-    svg("text", { x: x(bins / 2), y: height - 6, "text-anchor": "middle" }, `fall in the margin when it alone is ablated${row.effect_exact < 1 ? " (with estimates)" : ""}`),
+    svg(
+      "text",
+      { x: x(bins / 2), y: height - 6, "text-anchor": "middle" },
+      `fall in the margin when it alone is ablated${row.effect_exact < 1 ? " (with estimates)" : ""}`,
+    ),
   ];
-  const attributes = { class: "chart", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `Histogram of the effect of ${row.component}` };
-  return [svg("svg", attributes, levels, bars, ticks, titles), legend(verdicts.filter((_, place) => counts[place].some(Boolean)))];
+  const attributes = {
+    class: "chart",
+    viewBox: `0 0 ${width} ${height}`,
+    role: "img",
+    "aria-label": `Histogram of the effect of ${row.component}`,
+  };
+  return [
+    svg("svg", attributes, levels, bars, ticks, titles),
+    legend(verdicts.filter((_, place) => counts[place].some(Boolean))),
+  ];
 }

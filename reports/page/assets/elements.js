@@ -9,11 +9,14 @@ function filled(element, attributes, children) {
 }
 
 function show(element, ...children) {
-  element.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  element.replaceChildren(
+    ...children.flat(Infinity).filter((child) => child != null && child !== false),
+  );
   return element;
 }
 
-const h = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
+const h = (tag, attributes = {}, ...children) =>
+  filled(document.createElement(tag), attributes, children);
 const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
@@ -22,13 +25,26 @@ const note = (...children) => h("p", { class: "note" }, children);
 const warning = (text) => h("p", { class: "warning" }, text);
 const tag = (text) => h("span", { class: "tag" }, text);
 const swatch = (tone) => h("span", { class: `swatch ${tone}` });
-const joined = (items, between) => items.flatMap((item, place) => (place ? [between, item] : [item]));
+const joined = (items, between) =>
+  items.flatMap((item, place) => (place ? [between, item] : [item]));
 const capital = (text) => text[0].toUpperCase() + text.slice(1);
 const count = (value) => value.toLocaleString("en");
 const facts = (pairs) =>
-  h("dl", { class: "facts" }, pairs.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", { class: "text" }, value))));
+  h(
+    "dl",
+    { class: "facts" },
+    pairs.map(([name, value]) =>
+      h("div", {}, h("dt", {}, name), h("dd", { class: "text" }, value)),
+    ),
+  );
 const legend = (keys) =>
-  h("div", { class: "legend" }, keys.map((key) => h("span", { title: run.verdicts[key][1] }, swatch(key), run.verdicts[key][0])));
+  h(
+    "div",
+    { class: "legend" },
+    keys.map((key) =>
+      h("span", { title: run.verdicts[key][1] }, swatch(key), run.verdicts[key][0]),
+    ),
+  );
 
 function fixed(value, digits = 2) {
   if (value == null) return "–";
@@ -38,13 +54,30 @@ function fixed(value, digits = 2) {
 
 /** A line from 0 to 1, with a mark for each [class, from, to]. */
 function track(...marks) {
-  const style = (from, to) => `left: ${100 * from}%; ${to == null ? "" : `width: ${100 * (to - from)}%`}`;
-  return h("span", { class: "track", "aria-hidden": "true" }, marks.map(([kind, from, to]) => h("span", { class: kind, style: style(from, to) })));
+  const style = (from, to) =>
+    `left: ${100 * from}%; ${to == null ? "" : `width: ${100 * (to - from)}%`}`;
+  return h(
+    "span",
+    { class: "track", "aria-hidden": "true" },
+    marks.map(([kind, from, to]) => h("span", { class: kind, style: style(from, to) })),
+  );
 }
 
 function choice(name, options, chosen, choose) {
   const option = ([key, label]) =>
-    h("label", {}, h("input", { type: "radio", class: "unseen", name, value: key, checked: key === chosen, onchange: () => choose(key) }), label);
+    h(
+      "label",
+      {},
+      h("input", {
+        type: "radio",
+        class: "unseen",
+        name,
+        value: key,
+        checked: key === chosen,
+        onchange: () => choose(key),
+      }),
+      label,
+    );
   return h("div", { class: "choice", role: "radiogroup", "aria-label": name }, options.map(option));
 }
 
@@ -70,7 +103,10 @@ function paged(list, items, draw, first) {
     return added;
   };
   // The button may vanish, and the keyboard would lose its place.
-  button.onclick = () => extend(shown + Math.max(shown, 50))[0].querySelector("a, button")?.focus({ preventScroll: true });
+  button.onclick = () =>
+    extend(shown + Math.max(shown, 50))[0]
+      .querySelector("a, button")
+      ?.focus({ preventScroll: true });
   list.replaceChildren();
   extend(first);
   return button;
@@ -80,10 +116,16 @@ const address = (task, ...steps) => `#${[task.place, ...steps].map(encodeURIComp
 const inputLink = (task, index, ...text) => h("a", { href: address(task, "inputs", index) }, text);
 
 function componentLink(task, site, text = site, attributes = {}) {
-  return task.rows.has(site) ? h("a", { href: address(task, "components", site), ...attributes }, text) : h("span", attributes, text);
+  return task.rows.has(site)
+    ? h("a", { href: address(task, "components", site), ...attributes }, text)
+    : h("span", attributes, text);
 }
 
 /** The sentence, with `link(word)` for each word that has one, and no break inside " Mary". */
 const linked = (sentence, link) =>
-  sentence.replaceAll(' " ', ' "\u00a0').split(/([\p{L}\p{N}_@-]+)/u).map((word) => link(word) || word);
-const siteLinks = (task, sentence) => linked(sentence, (word) => task.rows.has(word) && componentLink(task, word));
+  sentence
+    .replaceAll(' " ', ' "\u00a0')
+    .split(/([\p{L}\p{N}_@-]+)/u)
+    .map((word) => link(word) || word);
+const siteLinks = (task, sentence) =>
+  linked(sentence, (word) => task.rows.has(word) && componentLink(task, word));

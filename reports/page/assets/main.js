@@ -3,7 +3,9 @@ async function unpack(name) {
   const holder = document.getElementById(`part-${name}`);
   if (!holder) return null;
   const bytes = Uint8Array.from(atob(holder.textContent), (character) => character.charCodeAt(0));
-  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"))).json();
+  return new Response(
+    new Response(bytes).body.pipeThrough(new DecompressionStream("deflate")),
+  ).json();
 }
 
 async function taskAt(place) {
@@ -14,9 +16,13 @@ async function taskAt(place) {
 
 function navigation(task, view) {
   const tabs = { overview: "Overview", inputs: `${capital(run.noun)}s`, components: "Components" };
-  const menu = run.tasks.length > 1 && select("Task", run.tasks, task.place, (place) => (location.hash = address({ place }, view)));
+  const menu =
+    run.tasks.length > 1 &&
+    select("Task", run.tasks, task.place, (place) => (location.hash = address({ place }, view)));
   return [
-    Object.entries(tabs).map(([key, text]) => h("a", { href: address(task, key), "aria-current": key === view && "page" }, text)),
+    Object.entries(tabs).map(([key, text]) =>
+      h("a", { href: address(task, key), "aria-current": key === view && "page" }, text),
+    ),
     h("label", { class: "note text" }, "Task ", menu || h("b", {}, run.tasks[0])),
   ];
 }
@@ -29,12 +35,15 @@ async function route(event) {
   const view = second === "inputs" || second === "components" ? second : "overview";
   const task = await (tasks[place] ??= taskAt(place));
   const site = task.components.find((row) => encodeURIComponent(row.component) === item)?.component;
-  const content = await { overview, inputs: inputView, components: componentView }[view](task, view === "inputs" ? item : site);
+  const content = await { overview, inputs: inputView, components: componentView }[view](
+    task,
+    view === "inputs" ? item : site,
+  );
   if (hash !== location.hash) return;
 
   const choosingTask = document.activeElement.matches("nav select");
   show(document.querySelector("nav"), navigation(task, view));
-  const main = show(document.querySelector("main"), view === "overview" && run.notes.map(warning), content);
+  const main = show(document.querySelector("main"), content);
   if (!event) return;
   (choosingTask ? document.querySelector("nav select") : main).focus({ preventScroll: true });
   scrollTo(0, 0);
@@ -43,6 +52,9 @@ async function route(event) {
 const run = await unpack("run");
 const tasks = [];
 show(document.getElementById("headline"), run.headline.join(" · "));
-show(document.querySelector("footer"), h("details", {}, h("summary", {}, "Settings and versions"), facts(run.settings)));
+show(
+  document.querySelector("footer"),
+  h("details", {}, h("summary", {}, "Settings and versions"), facts(run.settings)),
+);
 addEventListener("hashchange", route);
 await route();

@@ -19,13 +19,33 @@ function heatmap(task, grid, paint) {
   }
 
   const labels = Math.max(grid.row_title.length, ...grid.rows.map(([label]) => label.length));
-  const heads = grid.columns.map((label, place) => h("th", { scope: "col" }, dense && place % 4 && label !== "MLP" ? "" : label));
-  const body = h("tbody", { onkeydown: moveInMap }, grid.rows.map(([label, sites]) => h("tr", {}, h("th", { scope: "row" }, label), sites.map(cell))));
+  const heads = grid.columns.map((label, place) =>
+    h("th", { scope: "col" }, dense && place % 4 && label !== "MLP" ? "" : label),
+  );
+  const body = h(
+    "tbody",
+    { onkeydown: moveInMap },
+    grid.rows.map(([label, sites]) =>
+      h("tr", {}, h("th", { scope: "row" }, label), sites.map(cell)),
+    ),
+  );
   body.querySelector("a")?.setAttribute("tabindex", 0);
   return h(
     "table",
-    { class: dense ? "map dense" : "map", style: `max-width: calc(${labels + 2}ch + ${90 * heads.length}px)` },
-    h("thead", {}, h("tr", {}, h("th", { style: `width: ${Math.min(labels + 1.5, 26)}ch` }, grid.row_title), heads)),
+    {
+      class: dense ? "map dense" : "map",
+      style: `max-width: calc(${labels + 2}ch + ${90 * heads.length}px)`,
+    },
+    h(
+      "thead",
+      {},
+      h(
+        "tr",
+        {},
+        h("th", { style: `width: ${Math.min(labels + 1.5, 26)}ch` }, grid.row_title),
+        heads,
+      ),
+    ),
     body,
     grid.column_title && h("caption", {}, grid.column_title),
   );
@@ -46,7 +66,15 @@ function moveInMap(event) {
   cell.firstChild.focus();
 }
 
-const ramp = (kind, low, high, ...more) => h("div", { class: "legend" }, h("span", {}, low), h("span", { class: kind }), h("span", {}, high), more);
+const ramp = (kind, low, high, ...more) =>
+  h(
+    "div",
+    { class: "legend" },
+    h("span", {}, low),
+    h("span", { class: kind }),
+    h("span", {}, high),
+    more,
+  );
 
 function shareMap(task, grid, share) {
   const meaning = run.shares[share][1];
@@ -55,7 +83,12 @@ function shareMap(task, grid, share) {
     text: row[share] ? row.percent[share].replace("%", "") : "",
     title: `${meaning} on ${row.percent[share]}`,
   });
-  const caption = h("figcaption", {}, capital(meaning), h("span", { class: "note" }, ` % of explained ${run.noun}s`));
+  const caption = h(
+    "figcaption",
+    {},
+    capital(meaning),
+    h("span", { class: "note" }, ` % of explained ${run.noun}s`),
+  );
   return [caption, heatmap(task, grid, paint), ramp("ramp", "0%", "100%")];
 }
 
@@ -64,11 +97,26 @@ function patchingMap(task, grid) {
   const paint = ({ effect, effect_exact }) => ({
     strength: Math.max(-1, Math.min(1, effect / limit)),
     text: Math.abs(effect) >= limit / 20 ? fixed(effect, limit < 1 ? 2 : 1) : "",
-    title: effect == null ? "no effect stored" : `mean effect ${fixed(effect, 3)}${effect_exact < 1 ? ", with estimates" : ""}`,
+    title:
+      effect == null
+        ? "no effect stored"
+        : `mean effect ${fixed(effect, 3)}${effect_exact < 1 ? ", with estimates" : ""}`,
   });
-  const estimated = grid.rows.some(([, sites]) => sites.some((site) => (task.rows.get(site)?.effect_exact ?? 1) < 1));
-  const caption = h("figcaption", {}, "Plain patching", h("span", { class: "note" }, " mean fall in the margin when ablated alone"));
-  const key = ramp("ramp signed", `≤ ${fixed(-limit, 1)}`, `≥ ${fixed(limit, 1)}`, estimated && h("span", {}, "Small effects may be estimates."));
+  const estimated = grid.rows.some(([, sites]) =>
+    sites.some((site) => (task.rows.get(site)?.effect_exact ?? 1) < 1),
+  );
+  const caption = h(
+    "figcaption",
+    {},
+    "Plain patching",
+    h("span", { class: "note" }, " mean fall in the margin when ablated alone"),
+  );
+  const key = ramp(
+    "ramp signed",
+    `≤ ${fixed(-limit, 1)}`,
+    `≥ ${fixed(limit, 1)}`,
+    estimated && h("span", {}, "Small effects may be estimates."),
+  );
   return [caption, heatmap(task, grid, paint), key];
 }
 
@@ -81,8 +129,20 @@ function mapSection(task) {
     show(patching, patchingMap(task, task.grids[chosen.grid]));
   }
   draw({});
-  const roles = choice("role", Object.entries(run.shares).map(([key, [name]]) => [key, name]), chosen.share, (share) => draw({ share }));
-  const menu = task.grids.length > 1 && select("Map", task.grids.map((grid) => grid.title), chosen.grid, (grid) => draw({ grid }));
+  const roles = choice(
+    "role",
+    Object.entries(run.shares).map(([key, [name]]) => [key, name]),
+    chosen.share,
+    (share) => draw({ share }),
+  );
+  const menu =
+    task.grids.length > 1 &&
+    select(
+      "Map",
+      task.grids.map((grid) => grid.title),
+      chosen.grid,
+      (grid) => draw({ grid }),
+    );
   return h(
     "section",
     { id: "map" },

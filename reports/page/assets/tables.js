@@ -2,10 +2,20 @@
 function table(columns, rows, first) {
   const body = h("tbody");
   const more = h("div");
-  const line = (row) => h("tr", {}, columns.map((column) => h("td", { class: column.style }, (column.cell ?? column.value)(row))));
-  const fill = (ordered) => show(more, paged(body, ordered, line, Math.max(first, body.children.length)));
+  const line = (row) =>
+    h(
+      "tr",
+      {},
+      columns.map((column) => h("td", { class: column.style }, (column.cell ?? column.value)(row))),
+    );
+  const fill = (ordered) =>
+    show(more, paged(body, ordered, line, Math.max(first, body.children.length)));
   const headers = columns.map((column, place) =>
-    h("th", { scope: "col", class: column.style, title: column.hint }, h("button", { onclick: () => sort(place) }, column.title)),
+    h(
+      "th",
+      { scope: "col", class: column.style, title: column.hint },
+      h("button", { onclick: () => sort(place) }, column.title),
+    ),
   );
 
   function sort(place) {
@@ -13,27 +23,46 @@ function table(columns, rows, first) {
     for (const header of headers) header.removeAttribute("aria-sort");
     headers[place].setAttribute("aria-sort", falling ? "descending" : "ascending");
     const { value } = columns[place];
-    const rising = (a, b) => (typeof a === "string" ? a.localeCompare(b, "en", { numeric: true }) : a - b);
-    const order = (a, b) => (a == null || b == null ? (a == null) - (b == null) : falling ? rising(b, a) : rising(a, b));
+    const rising = (a, b) =>
+      typeof a === "string" ? a.localeCompare(b, "en", { numeric: true }) : a - b;
+    const order = (a, b) =>
+      a == null || b == null ? (a == null) - (b == null) : falling ? rising(b, a) : rising(a, b);
     fill(rows.toSorted((a, b) => order(value(a), value(b))));
   }
 
   fill(rows);
-  return h("div", {}, h("div", { class: "scroll" }, h("table", { class: "data" }, h("thead", {}, h("tr", {}, headers)), body)), more);
+  return h(
+    "div",
+    {},
+    h(
+      "div",
+      { class: "scroll" },
+      h("table", { class: "data" }, h("thead", {}, h("tr", {}, headers)), body),
+    ),
+    more,
+  );
 }
 
-const numeric = (title, value, hint, digits = 2) => ({ title, value, hint, style: "number", cell: (row) => fixed(value(row), digits) });
+const numeric = (title, value, hint, digits = 2) => ({
+  title,
+  value,
+  hint,
+  style: "number",
+  cell: (row) => fixed(value(row), digits),
+});
 const reading = (row) => [row.reading, row.mostly_masked && [" ", tag("mostly masked")]];
 const interval = (row) => `${row.percent.cause_low} to ${row.percent.cause_high}`;
 
 function componentTable(task, rows, first) {
-  const shares = Object.entries(run.shares).slice(1).map(([key, [title, hint]]) => ({
-    title,
-    hint,
-    style: "number",
-    value: (row) => row[key],
-    cell: (row) => (row[key] ? row.percent[key] : h("span", { class: "zero" }, "·")),
-  }));
+  const shares = Object.entries(run.shares)
+    .slice(1)
+    .map(([key, [title, hint]]) => ({
+      title,
+      hint,
+      style: "number",
+      value: (row) => row[key],
+      cell: (row) => (row[key] ? row.percent[key] : h("span", { class: "zero" }, "·")),
+    }));
   const cause = {
     title: "part of a cause, with 95% interval",
     style: "tight",
@@ -45,7 +74,11 @@ function componentTable(task, rows, first) {
     ],
   };
   const columns = [
-    { title: "component", value: (row) => row.component, cell: (row) => componentLink(task, row.component) },
+    {
+      title: "component",
+      value: (row) => row.component,
+      cell: (row) => componentLink(task, row.component),
+    },
     cause,
     ...shares,
     numeric("resp.", (row) => row.responsibility, "mean responsibility"),
@@ -72,21 +105,31 @@ function inputTable(task, rows, first, ...columns) {
 function searchable(title, rows, text, draw) {
   const results = h("div", {}, draw(rows));
   const oninput = ({ target }) => {
-    const found = rows.filter((row) => text(row).toLowerCase().includes(target.value.trim().toLowerCase()));
+    const found = rows.filter((row) =>
+      text(row).toLowerCase().includes(target.value.trim().toLowerCase()),
+    );
     show(results, found.length ? draw(found) : note("Nothing matches."));
   };
-  const box = h("input", { type: "search", placeholder: "Filter", "aria-label": `Filter ${title.toLowerCase()}`, oninput });
+  const box = h("input", {
+    type: "search",
+    placeholder: "Filter",
+    "aria-label": `Filter ${title.toLowerCase()}`,
+    oninput,
+  });
   return h("section", {}, h("div", { class: "row" }, h("h2", {}, title), box), results);
 }
 
 function inputsView(task) {
-  if (!task.inputs.length) return section(`${capital(run.noun)}s`, note("The run has not reached this task."));
+  if (!task.inputs.length)
+    return section(`${capital(run.noun)}s`, note("The run has not reached this task."));
   const columns = [
     { title: "causes", style: "number", value: (row) => row.causes },
     { title: "status", style: "tight", value: (row) => row.status },
   ];
   const text = (row) => `${row.text} ${row.status}`;
-  return searchable(`${capital(run.noun)}s`, task.inputs, text, (rows) => inputTable(task, rows, 50, ...columns));
+  return searchable(`${capital(run.noun)}s`, task.inputs, text, (rows) =>
+    inputTable(task, rows, 50, ...columns),
+  );
 }
 
 function componentsView(task) {
