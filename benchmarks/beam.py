@@ -46,9 +46,7 @@ def main() -> None:
         kinds = ("evaluations", "seconds", "sets", "minimal", "singles and pairs")
         each = (f"{spent[f'{name} {kind}'] / spent['prompts']:.1f} {kind}" for kind in kinds)
         print(f"{name}, a prompt: {', '.join(each)}")
-    print(
-        f"beam over guided: {spent['beam evaluations'] / spent['guided evaluations']:.1f}"
-    )
+    print(f"beam over guided: {spent['beam evaluations'] / spent['guided evaluations']:.1f}")
 
 
 if __name__ == "__main__":

@@ -133,14 +133,18 @@ def replay(path: str, copies: int = COPIES, shapes: Any = SHAPES) -> None:
         stock = random_bridge(kind, shape)
         by_length = groupby(sorted(prompts, key=lambda p: len(p.tokens)), lambda p: len(p.tokens))
         groups = [list(group) for _, group in by_length]
-        packs = [group[at : at + at_once] for group in groups for at in range(0, len(group), at_once)]
+        packs = [
+            group[at : at + at_once] for group in groups for at in range(0, len(group), at_once)
+        ]
         baseline_sweep(stock, packs[0])
         baseline = sum(timed(baseline_sweep, stock, pack)[0] for pack in packs)
         torch.cuda.empty_cache()
         model = Transformer(stock)
         ours = judge.Judge(gpt2, Settings(), {})
 
-        def replayed(_: Any, pack: list[Encoded], *more: Any, model: Transformer = model) -> Replayed:
+        def replayed(
+            _: Any, pack: list[Encoded], *more: Any, model: Transformer = model
+        ) -> Replayed:
             real = checked_engine(model, pack, *more)
             return Replayed(real, gpt2, [known[prompt.tokens][1] for prompt in pack])
 

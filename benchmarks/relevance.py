@@ -49,9 +49,7 @@ def stability(study: Study) -> None:
         runs[share] = [
             verdict for verdict in judge.verdicts(study.cases) if len(verdict.causes) > 5
         ]
-    print(
-        "share: edges, routes a cause, causes with none; against double: rank r, shared top 5"
-    )
+    print("share: edges, routes a cause, causes with none; against double: rank r, shared top 5")
     for share, following in zip(SHARES, [*SHARES[1:], None], strict=True):
         causes = [cause for verdict in runs[share] for cause in verdict.causes]
         line = (

@@ -1,6 +1,13 @@
 from .clusters import find_clusters as find_clusters
 from .comparison import compare as compare
 from .contribution import contributions as contributions
+from .figures import effects_figure as effects_figure
+from .figures import map_figure as map_figure
+from .figures import roles_figure as roles_figure
+from .figures import routes_figure as routes_figure
+from .figures import write_figures as write_figures
+from .page import write_comparison as write_comparison
+from .page import write_report as write_report
 from .run import Run as Run
 from .run import load_run as load_run
 from .sentences import cause_sentence as cause_sentence

@@ -169,7 +169,10 @@ def test_a_circuit_is_tested_for_sufficiency_and_for_holding_causes(model, recor
 
 def test_packed_prompts_of_two_lengths_get_the_causes_that_each_gets_alone(model):
     prompts = tiny.records(model, 6)
-    prompts += [{**p, "prompt": "w3 " + p["prompt"], "counterfactual": "w3 " + p["counterfactual"]} for p in prompts[:2]]
+    prompts += [
+        {**p, "prompt": "w3 " + p["prompt"], "counterfactual": "w3 " + p["counterfactual"]}
+        for p in prompts[:2]
+    ]
     study = prepare(model, prompts, Settings(bos=True), Machine(device="cpu"), tiny.tokenizer())
     alone = [verdict for case in study.cases for verdict in study.judge.verdicts([case])]
     widest = []
