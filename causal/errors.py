@@ -1,4 +1,4 @@
-"""The error that bad input raises, and the wording for a name that is not known."""
+"""The error that bad input raises, and its wording for an unknown name or a stray number."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -20,3 +20,11 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
     if len(listed) > MOST_CHOICES_LISTED:
         listed = [*listed[:3], "...", *listed[-3:]]
     return InputError(f"{message} Choices: {', '.join(listed)}")
+
+
+def check_range(option: str, value: float, low: float, high: float, ends: str = "[]") -> None:
+    """`ends` says, as brackets, which ends of the interval belong to it."""
+    above = low <= value if ends[0] == "[" else low < value
+    below = value <= high if ends[1] == "]" else value < high
+    if not (above and below):
+        raise InputError(f"--{option} must lie in {ends[0]}{low}, {high}{ends[1]}, not {value}")

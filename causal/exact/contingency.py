@@ -10,6 +10,7 @@ import numpy as np
 from causal.cause import Definition
 from causal.exact.interventions import Interventions, Settings, subsets_up_to
 from causal.graph import Bits, Indices, Mask, pack
+from causal.logic.program import all_worlds
 from causal.system import Floats, Search, System, ends
 
 
@@ -145,7 +146,7 @@ def _break_ac2b(
     if definition == "updated":
         witnesses = np.where(space.moved[witnesses], witnesses, space.padding)
         space.afford(len(witnesses) << size)
-        kept = (np.arange(1 << size)[:, None] >> np.arange(size) & 1).astype(bool)
+        kept = all_worlds(size)[:, ::-1]
     else:
         kept = np.ones((1, size), dtype=bool)
     distinct = ~(kept & (witnesses == space.padding)[:, None]).any(axis=2)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from causal.logic.induction import Signs, induce, predict, stratified_folds
-from causal.logic.program import Bools
+from causal.logic.induction import induce, predict, stratified_folds
+from causal.logic.program import Bools, Signs
 from causal.system import Floats
 
 
@@ -30,7 +30,7 @@ class Fidelity:
 
 
 @dataclass(frozen=True, slots=True)
-class Trial:
+class Assessment:
     signs: Signs
     fidelity: dict[str, Fidelity]
     """By what was held out: `nothing`, `prompts`, `interventions` or `both`."""
@@ -39,7 +39,7 @@ class Trial:
     """How many of the programs fitted without some interventions are `signs` itself."""
 
 
-def trial(worlds: Bools, fitted: Bools, held_out: Bools, seed: int) -> Trial:
+def assess(worlds: Bools, fitted: Bools, held_out: Bools, seed: int) -> Assessment:
     """Fit a program to the outcomes `fitted` [input, world], and test it on `held_out`.
 
     A few variables have so few worlds that a program fitted without some is not determined. So the
@@ -62,7 +62,7 @@ def trial(worlds: Bools, fitted: Bools, held_out: Bools, seed: int) -> Trial:
         "both": (unseen, held_out),
     }
     scores = {name: score(says[1:], truth[:, 1:]) for name, (says, truth) in tests.items()}
-    return Trial(signs, scores, len(same), sum(same))
+    return Assessment(signs, scores, len(same), sum(same))
 
 
 def score(predicted: Bools, outcomes: Bools) -> Fidelity:

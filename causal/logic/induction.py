@@ -1,7 +1,8 @@
 """The smallest logic program that says when an outcome survives, from many inputs' truth tables.
 
 A clause is a row of signs, as in `Program.signs`. World 0 is always the actual one, in which every
-variable is true and the outcome is known to hold, so every program here holds in it.
+variable is true and the outcome is known to hold, so every program here holds in it. A single
+row of zeros is the program that always holds.
 """
 
 from collections.abc import Sequence
@@ -9,11 +10,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from causal.logic.program import Bools, Program
+from causal.logic.program import Bools, Program, Signs, satisfied
 from causal.system import Floats
 
-Signs = NDArray[np.int64]
-"""[clause, variable]. A single row of zeros is the program that always holds."""
 MOST_VARIABLES = 12
 MOST_LITERALS = 30
 MOST_NEGATING_CLAUSES = 2048
@@ -59,7 +58,7 @@ def best_by_size(worlds: Bools, outcomes: Bools) -> list[Signs]:
     """
     gains = 2.0 * outcomes.sum(axis=0) - len(outcomes)
     clauses = _clauses(worlds, gains)
-    covers = _satisfied(clauses, worlds).T
+    covers = satisfied(clauses, worlds).T
     weights = covers.T.astype(float)
     lengths, negations = np.abs(clauses).sum(axis=1), (clauses < 0).sum(axis=1)
     of_length = {int(n): np.flatnonzero(lengths == n) for n in np.unique(lengths) if n}
@@ -88,7 +87,7 @@ def best_by_size(worlds: Bools, outcomes: Bools) -> list[Signs]:
 
 
 def predict(signs: Signs, worlds: Bools) -> Bools:
-    return np.asarray(_satisfied(signs, worlds).any(axis=1))
+    return np.asarray(satisfied(signs, worlds).any(axis=1))
 
 
 def program_of(signs: Signs, variables: Sequence[str], head: str) -> Program:
@@ -100,11 +99,6 @@ def program_of(signs: Signs, variables: Sequence[str], head: str) -> Program:
     )
     used = (name for name, column in zip(variables, signs.T, strict=True) if column.any())
     return Program(tuple(used), tuple(clauses), head)
-
-
-def _satisfied(signs: Signs, worlds: Bools) -> Bools:
-    """[world, clause]."""
-    return np.where(worlds, 1.0, -1.0) @ signs.T == np.abs(signs).sum(axis=1)
 
 
 def _clauses(worlds: Bools, gains: Floats) -> Signs:

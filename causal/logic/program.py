@@ -10,11 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from causal.errors import InputError
+from causal.system import Floats
 
 Clause = frozenset[tuple[str, bool]]
 """A body: each literal is a variable and the truth value that it needs."""
 Bools = NDArray[np.bool_]
 """As a world: one truth value for each of a program's variables."""
+Signs = NDArray[np.int64]
+"""[clause, variable]: 1 for a plain literal, -1 for a negated one, 0 for none."""
 Negation = Literal["strong", "classical"]
 MOST_CLAUSES = 4096
 MOST_TABLE_VARIABLES = 22
@@ -58,8 +61,7 @@ class Program:
         ]
 
     @cached_property
-    def signs(self) -> NDArray[np.int64]:
-        """[clause, variable]: 1 for a plain literal, -1 for a negated one, 0 for none."""
+    def signs(self) -> Signs:
         column = {name: place for place, name in enumerate(self.variables)}
         signs = np.zeros((len(self.clauses), len(self.variables)), dtype=np.int64)
         for row, clause in enumerate(self.clauses):
@@ -68,8 +70,7 @@ class Program:
         return signs
 
     def satisfied(self, worlds: Bools) -> Bools:
-        """[..., clause]: whether each body holds."""
-        return np.where(worlds, 1, -1) @ self.signs.T == np.abs(self.signs).sum(axis=1)
+        return satisfied(self.signs, worlds)
 
     def holds(self, worlds: Bools) -> Bools:
         return np.asarray(self.satisfied(worlds).any(axis=-1))
@@ -104,6 +105,15 @@ class Program:
     def relevant(self, world: Bools) -> Bools:
         """Which variables occur in a clause that holds in `world`."""
         return np.asarray(self.signs[self.satisfied(world)].any(axis=0))
+
+
+def bipolar(truths: Bools) -> Floats:
+    return np.where(truths, 1.0, -1.0)
+
+
+def satisfied(signs: Signs, worlds: Bools) -> Bools:
+    """[..., clause]: whether each body holds."""
+    return bipolar(worlds) @ signs.T == np.abs(signs).sum(axis=1)
 
 
 def all_worlds(variables: int) -> Bools:

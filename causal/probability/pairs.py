@@ -10,10 +10,10 @@ from itertools import combinations, compress
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.stats import hypergeom
 
 from causal.errors import InputError
+from causal.logic.program import Bools, all_worlds
 from causal.probability.failures import check_sampling, columns_of, failure_batch
 from causal.system import Floats, System
 
@@ -24,7 +24,6 @@ SAMPLES = 4096
 ALPHA = 0.05
 MOST_COMPONENTS = 256
 ROUNDING = 1e-9
-Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,11 +79,11 @@ def interactions(
         raise InputError(f"pairs need from 2 to {MOST_COMPONENTS} components, and there are {size}")
     exact, draws = 2**size <= samples, np.random.default_rng(seed)
 
-    def survive(ablated: Flags) -> Flags:
+    def survive(ablated: Bools) -> Bools:
         return system.margins(failure_batch(system, columns, ablated)) > system.threshold
 
     if exact:
-        ablated = (np.arange(2**size)[:, None] >> np.arange(size)) % 2 == 1
+        ablated = all_worlds(size)[:, ::-1]
         survived = survive(ablated)
         rate = rate or _best_rate(lambda each: _chances(ablated, each)[survived].sum())
         weights = _chances(ablated, rate)
@@ -118,11 +117,11 @@ def _best_rate(survival: Callable[[float], float]) -> float:
     return next((rate for rate in RATES[:-1] if survival(rate) >= LEAST_SURVIVAL), RATES[-1])
 
 
-def _chances(ablated: Flags, rate: float) -> Floats:
+def _chances(ablated: Bools, rate: float) -> Floats:
     return np.where(ablated, rate, 1 - rate).prod(axis=1)
 
 
-def _tables(ablated: Flags, weights: Floats) -> Floats:
+def _tables(ablated: Bools, weights: Floats) -> Floats:
     """[first, second, whether the first is intact, whether the second is]."""
     states = np.stack([ablated, ~ablated]).astype(float)
     return np.einsum("ari,brj->ijab", states * weights[:, None], states, optimize=True)

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causal.logic.program import Bools
+from causal.logic.program import Bools, bipolar
 from causal.system import Floats
-from instruments.cognitive.network import bipolar
 from instruments.cognitive.settings import Attention
 
 CELLS_AT_ONCE = 2**18

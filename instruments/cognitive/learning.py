@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-from causal.errors import InputError, unknown
+from causal.errors import InputError, check_range, unknown
 from causal.logic.program import Bools, Program, all_worlds, rule_of
 from causal.system import Floats
 from instruments.cognitive.attention import train
@@ -21,7 +21,6 @@ from instruments.cognitive.settings import (
     Pondering,
     ReverseEngineering,
     Scorer,
-    check_range,
 )
 from tasks import trials as lessons
 from tasks.trials import Trial

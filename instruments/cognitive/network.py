@@ -5,7 +5,7 @@ from math import log
 
 import numpy as np
 
-from causal.logic.program import Bools, Program
+from causal.logic.program import Bools, Program, bipolar
 from causal.system import FREE, Batch, Floats, Variable
 
 VALUES = (0, 1)
@@ -89,7 +89,3 @@ class NetworkSystem:
         computed = np.sign(self.network.hidden(states[:, : self.inputs]))
         np.copyto(states[:, self.inputs :], computed, where=batch[:, self.inputs :] == FREE)
         return states
-
-
-def bipolar(truths: Bools) -> Floats:
-    return np.where(truths, 1.0, -1.0)

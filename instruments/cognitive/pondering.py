@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causal.logic.program import Bools
+from causal.logic.program import Bools, bipolar
 from causal.routes import RelevanceGraph
 from causal.system import Floats
-from instruments.cognitive.network import Network, bipolar
+from instruments.cognitive.network import Network
 from instruments.cognitive.settings import Pondering
 
 CELLS_AT_ONCE = 2**18

@@ -9,13 +9,14 @@ from typing import get_args
 
 import numpy as np
 
-from causal.errors import InputError, unknown
+from causal.errors import InputError, check_range, unknown
+from causal.exact.interventions import subsets_up_to
 from causal.logic.program import Negation, Program
 from causal.logic.rules import parse_rule, read_program
 from causal.logic.selection import Members, effect_sizes, necessity_sufficiency
 from instruments.cognitive.network import Network
 from instruments.cognitive.pondering import ponder
-from instruments.cognitive.settings import STABILITY, Pondering, Scorer, check_range
+from instruments.cognitive.settings import STABILITY, Pondering, Scorer
 from tasks.urns import Assignment, Urns, urns_for
 
 Rule = str | Path | Program
@@ -71,7 +72,7 @@ class Judge:
             found = necessity_sufficiency(table, world, urns.chances, pool, size)
             return {members: Score(found[members]) for members in sets}
         sizes = effect_sizes(table, world, urns.chances, self.stability).ravel()
-        return {members: Score(float(sizes[cell_of(members, len(world))])) for members in sets}
+        return {members: Score(float(sizes[_cell_of(members, len(world))])) for members in sets}
 
     def _by_network(self, program: Program, urns: Urns, sets: Sequence[Members]) -> list[Score]:
         network = Network(program.target(urns.actual, self.loss_negation))
@@ -105,7 +106,7 @@ def plural_size(variables: int, asked: int | None = None) -> int:
         return max(sum(count <= USUAL_CANDIDATES for count in counts), 1)
     check_range("max-size", asked, 1, np.inf, "[)")
     size = min(asked, variables)
-    if (count := sum(comb(variables, members + 1) for members in range(size))) > MOST_CANDIDATES:
+    if (count := subsets_up_to(variables, size) - 1) > MOST_CANDIDATES:
         raise InputError(
             f"sets of up to {size} of {variables} variables make {count:,} candidates, and the "
             f"limit is {MOST_CANDIDATES:,}: lower --max-size"
@@ -118,6 +119,6 @@ def best_first(scores: dict[Members, Score]) -> list[Members]:
     return sorted(scores, key=lambda members: -round(scores[members].score, 9))
 
 
-def cell_of(members: Members, variables: int) -> int:
+def _cell_of(members: Members, variables: int) -> int:
     """Where a set lies in a flattened table that has an axis for each variable."""
     return sum(1 << (variables - 1 - member) for member in members)

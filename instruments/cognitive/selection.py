@@ -1,17 +1,18 @@
 """Causal selection in one world: what people would cite, beside the actual causes."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 from causal.errors import InputError
-from causal.logic.program import Negation, Program
+from causal.logic.program import Bools, Negation, Program
 from causal.routes import rank
 from instruments.cognitive.causes import network_causes
 from instruments.cognitive.network import Network, NetworkSystem
 from instruments.cognitive.pondering import ponder
 from instruments.cognitive.scorers import Judge, Rule, best_first, game, plural_size
 from instruments.cognitive.settings import STABILITY, Pondering, Scorer
-from reports.records import Candidate, Verdict
+from reports.records import Candidate, ModelInfo, RunInfo, Verdict
 from tasks.urns import Assignment, Urns
 
 if TYPE_CHECKING:
@@ -78,6 +79,27 @@ class Selection:
             **asdict(judge.pondering),
         }
 
+    def run_info(self, name: str, tasks: dict[str, int], **settings: Any) -> RunInfo:
+        """Describes a run of this game's worlds."""
+        return RunInfo(
+            system="cilp",
+            model=ModelInfo(name=name),
+            settings={
+                "definition": "modified",
+                "program": self.program.listing(),
+                **self.settings(),
+                **settings,
+            },
+            components=list(self.verdict.world),
+            tasks=tasks,
+            environment={library: version(library) for library in ("actual-causation", "numpy")},
+        )
+
+    def in_world(self, world: Bools) -> Verdict:
+        """The verdict of the same judge on another world of the game."""
+        urns = replace(self.urns, actual=world)
+        return _judge_world(self.program, urns, self.judge, self.size).verdict
+
 
 def select(
     rule: Rule,
@@ -97,10 +119,10 @@ def select(
     """
     program, urns = game(rule, priors, actual)
     judge = Judge(scorer, negation, pondering, stability)
-    return judge_world(program, urns, judge, plural_size(len(urns.variables), max_size))
+    return _judge_world(program, urns, judge, plural_size(len(urns.variables), max_size))
 
 
-def judge_world(program: Program, urns: Urns, judge: Judge, size: int) -> Selection:
+def _judge_world(program: Program, urns: Urns, judge: Judge, size: int) -> Selection:
     scores = judge.scores(program, urns, size)
 
     # Causes are facts about the rule, so on a loss too they come from the rule's own network.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import inf
 from typing import Literal
 
-from causal.errors import InputError
+from causal.errors import check_range
 
 Scorer = Literal["network", "ces", "ns"]
 Learner = Literal["attention", "reverse"]
@@ -79,11 +79,3 @@ class ReverseEngineering:
         check_range("noise", self.noise, 0, 0.5, "(]")
         check_range("temperature", self.temperature, 0, inf, "()")
         check_range("lapse", self.lapse, 0, 1)
-
-
-def check_range(option: str, value: float, low: float, high: float, ends: str = "[]") -> None:
-    """`ends` says, as brackets, which ends of the interval belong to it."""
-    above = low <= value if ends[0] == "[" else low < value
-    below = value <= high if ends[1] == "]" else value < high
-    if not (above and below):
-        raise InputError(f"--{option} must lie in {ends[0]}{low}, {high}{ends[1]}, not {value}")

@@ -1,12 +1,12 @@
 """What `select`, `learn` and `ratings` print."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from rich.console import Console
-from rich.table import Table
 
-from reports.wording import counted, number, percent, printable
+from reports.terminal import print_table
+from reports.wording import counted, number, percent
 
 if TYPE_CHECKING:
     from instruments.cognitive.learning import Learning
@@ -101,11 +101,11 @@ def show_learning(learning: "Learning") -> None:
 def show_ratings(ratings: "Ratings") -> None:
     print("Pearson's r between each model's scores and the mean ratings")
     _table(
-        ["study", "structure", "n", *(m.replace("_", "\n") for m in ratings.fits[0].correlations)],
+        ["study", "structure", "n", *(m.replace("_", " ") for m in ratings.fits[0].correlations)],
         [
             [
-                printable(fit.study),
-                "(all)" if fit.structure is None else printable(fit.structure),
+                fit.study,
+                "(all)" if fit.structure is None else fit.structure,
                 fit.conditions,
                 *fit.correlations.values(),
             ]
@@ -115,15 +115,10 @@ def show_ratings(ratings: "Ratings") -> None:
 
 
 def _table(
-    headers: Iterable[str], rows: Sequence[Sequence[object]], most: int | None = None
+    headers: Sequence[str], rows: Sequence[Sequence[object]], most: int | None = None
 ) -> None:
-    table = Table(box=None, pad_edge=False)
-    for place, header in enumerate(headers):
-        text = all(isinstance(row[place], str) for row in rows)
-        table.add_column(header, justify="left" if text else "right", overflow="fold")
-    for row in rows[:most]:
-        table.add_row(*map(_cell, row))
-    Console(markup=False, emoji=False, highlight=False).print(table)
+    words = [at for at in range(len(headers)) if all(isinstance(row[at], str) for row in rows)]
+    print_table(Console(), headers, ([*map(_cell, row)] for row in rows[:most]), left=words)
     if most is not None and len(rows) > most:
         print(f"... and {len(rows) - most:,} more, which --json lists.")
 

@@ -1,16 +1,13 @@
 """A run folder for a logic program: a verdict for each world."""
 
-from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
 from textwrap import shorten
 
 import numpy as np
 
+from causal.errors import check_range
 from causal.logic.program import Bools, all_worlds
-from instruments.cognitive.selection import TASK, Selection, judge_world
-from instruments.cognitive.settings import check_range
-from reports.records import ModelInfo, RunInfo
+from instruments.cognitive.selection import TASK, Selection
 from reports.run import Run
 from reports.store import RunWriter
 from tasks.urns import Urns
@@ -26,27 +23,16 @@ def write_worlds(selection: Selection, folder: str | Path, max_worlds: int = 64)
     and otherwise distinct draws by the priors.
     """
     check_range("max-worlds", max_worlds, 1, MOST_WORLDS)
-    program, urns, judge = selection.program, selection.urns, selection.judge
-    worlds = _worlds(urns, max_worlds, judge.pondering.seed)
-    info = RunInfo(
-        system="cilp",
-        model=ModelInfo(name=shorten(str(program), 80, placeholder=" ...")),
-        settings={
-            "definition": "modified",
-            "program": program.listing(),
-            "actual": dict(zip(urns.variables, urns.actual.astype(int).tolist(), strict=True)),
-            **selection.settings(),
-        },
-        components=list(selection.verdict.world),
-        tasks={TASK: len(worlds)},
-        environment={name: version(name) for name in ("actual-causation", "numpy")},
+    urns = selection.urns
+    worlds = _worlds(urns, max_worlds, selection.judge.pondering.seed)
+    info = selection.run_info(
+        shorten(str(selection.program), 80, placeholder=" ..."),
+        {TASK: len(worlds)},
+        actual=dict(zip(urns.variables, urns.actual.astype(int).tolist(), strict=True)),
     )
     with RunWriter(folder, info) as writer:
         for index in range(writer.done, len(worlds)):
-            judged = judge_world(
-                program, replace(urns, actual=worlds[index]), judge, selection.size
-            )
-            writer.append(judged.verdict.model_copy(update={"index": index}))
+            writer.append(selection.in_world(worlds[index]).model_copy(update={"index": index}))
         return writer.finish()
 
 

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from causal.errors import InputError, unknown
-from causal.logic.fidelity import trial
+from causal.errors import InputError, check_range, unknown
+from causal.logic.fidelity import assess
 from causal.logic.induction import MOST_VARIABLES, program_of
-from instruments.cognitive.settings import check_range
 from instruments.progress import tracked
 from instruments.twin.ablations import combinations_of, survives
 from instruments.twin.defaults import N_GROUPS, N_INTERVENTIONS, N_PROMPTS
@@ -75,7 +74,7 @@ def distil(
             for verdict in tracked(verdicts, 0, len(verdicts), progress)
         ]
     )
-    found = trial(worlds, outcomes[: len(fitted)], outcomes[len(fitted) :], seed)
+    found = assess(worlds, outcomes[: len(fitted)], outcomes[len(fitted) :], seed)
     if not found.signs.any():
         raise InputError(
             f"there is no program to fit: the outcome survives {percent(outcomes[:, 1:].mean())} "

@@ -3,7 +3,6 @@
 import json
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,10 +10,10 @@ from causal.errors import InputError
 from causal.logic.fidelity import Fidelity
 from causal.logic.program import Program, all_worlds
 from instruments.cognitive.network import Network
-from instruments.cognitive.selection import Selection, judge_world, select
+from instruments.cognitive.selection import Selection, select
 from instruments.twin.groups import Groups
 from reports.files import INFO, read_info, replacing
-from reports.records import ModelInfo, RunInfo, Verdict
+from reports.records import RunInfo, Verdict
 from reports.run import Run
 from reports.store import RunWriter, default_folder
 
@@ -71,8 +70,7 @@ class Twin:
         holding = sorted(worlds[self.program.holds(worlds)], key=lambda world: -world.sum())
         verdicts: list[Verdict] = []
         for index, world in enumerate(holding[:MOST_WORLDS]):
-            urns = replace(intact.urns, actual=world)
-            verdict = judge_world(intact.program, urns, intact.judge, intact.size).verdict
+            verdict = intact.in_world(world)
             place = {"task": self.task, "index": index}
             covariates = {"outcome": self.program.head, "ablated": int((~world).sum())}
             verdicts.append(verdict.model_copy(update=place | {"covariates": covariates}))
@@ -133,19 +131,8 @@ class Twin:
             "inputs_digest": source.inputs_digest,
             "settings": source.settings,
         }
-        return RunInfo(
-            system="cilp",
-            model=ModelInfo(name=f"twin of {Path(source.model.name).name}"),
-            settings={
-                "definition": "modified",
-                "program": self.program.listing(),
-                **intact.settings(),
-                "twin_of": origin,
-            },
-            components=list(intact.verdict.world),
-            tasks={self.task: worlds},
-            environment={name: version(name) for name in ("actual-causation", "numpy")},
-        )
+        name = f"twin of {Path(source.model.name).name}"
+        return intact.run_info(name, {self.task: worlds}, twin_of=origin)
 
 
 def check_folder(folder: Path) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_1samp
 
-from causal.logic.fidelity import score, trial
+from causal.logic.fidelity import assess, score
 from causal.logic.induction import best_by_size, induce, predict, program_of
 from causal.logic.program import all_worlds
 from causal.logic.rules import parse_rule
@@ -74,7 +74,7 @@ def test_each_size_is_as_good_as_the_best_by_enumeration(seed):
 def test_held_out_inputs_do_not_shape_the_program():
     fitted = observed("A & B", 20, 0.1, seed=0)
 
-    found = trial(WORLDS, fitted, observed("C", 200, 0, seed=0), seed=0)
+    found = assess(WORLDS, fitted, observed("C", 200, 0, seed=0), seed=0)
 
     assert str(program_of(found.signs, NAMES, "win")) == "A & B"
     assert found.fidelity["prompts"].fidelity == pytest.approx(63 / 127)
@@ -85,7 +85,7 @@ def test_a_table_that_is_only_memorised_fails_on_held_out_interventions():
     worlds = all_worlds(3)[::-1]
     parity = np.tile(worlds.sum(axis=1) % 2 == 1, (8, 1))
 
-    found = trial(worlds, parity, parity, seed=0)
+    found = assess(worlds, parity, parity, seed=0)
 
     assert found.fidelity["prompts"].fidelity == 1
     assert found.fidelity["interventions"].fidelity < 0.5

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from benchmarks.cognitive_findings import learning_effects
+from causal.logic.program import bipolar
 from instruments.cli import main
 from instruments.cognitive.attention import Learners, train
 from instruments.cognitive.learning import learn
-from instruments.cognitive.network import bipolar
 from instruments.cognitive.reverse import Hypotheses
 from instruments.cognitive.scorers import game
 from instruments.cognitive.settings import Attention, ReverseEngineering

@@ -3,9 +3,10 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from causal.logic.program import bipolar
 from causal.logic.rules import parse_rule
 from instruments.cognitive import causes
-from instruments.cognitive.network import Network, NetworkSystem, bipolar
+from instruments.cognitive.network import Network, NetworkSystem
 from instruments.cognitive.pondering import literal_relevance, mutation_sampler, ponder
 from instruments.cognitive.settings import Pondering
 from tests.cognitive.programs import bodies, derives, random_program, worlds_of
