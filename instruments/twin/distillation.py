@@ -13,7 +13,7 @@ from instruments.progress import tracked
 from instruments.twin.ablations import combinations_of, survives
 from instruments.twin.defaults import N_GROUPS, N_INTERVENTIONS, N_PROMPTS
 from instruments.twin.groups import MIXED_OUTCOMES, Given, read_groups
-from instruments.twin.twin import Twin
+from instruments.twin.twin import Plan, Twin, check_folder
 from reports.records import Verdict
 from reports.run import Run, load_run
 from reports.wording import counted, listed, percent
@@ -33,6 +33,7 @@ def distil(
     n_prompts: int = N_PROMPTS,
     n_interventions: int = N_INTERVENTIONS,
     seed: int = 0,
+    for_folder: str | Path | None = None,
     model: Any = None,
     progress: bool = True,
     **options: Any,
@@ -42,6 +43,7 @@ def distil(
     `groups` maps names to components, or is a file or text that does. Without it, at most
     `n_groups` are found from the verdicts of the prompts that the program is fitted to. `model`
     stands in for the run's, and `options` are `tokenizer`, `device` and `trust_remote_code`.
+    `for_folder` is where you will `write` the twin: a folder that holds another is refused at once.
     """
     run = run if isinstance(run, Run) else load_run(run)
     if run.info.system != "transformer":
@@ -62,12 +64,24 @@ def distil(
         chosen = find_groups(run.info, fitted, n_groups)
     else:
         chosen = read_groups(groups, run.info, verdicts)
+    worlds = combinations_of(len(chosen), n_interventions, seed)
+    plan = Plan(
+        groups=chosen,
+        groups_found=groups is None,
+        source=run.info,
+        task=task,
+        fitted_prompts=[verdict.index for verdict in fitted],
+        held_out_prompts=[verdict.index for verdict in held_out],
+        interventions=len(worlds) - 1,
+        seed=seed,
+    )
+    if for_folder is not None:
+        check_folder(Path(for_folder), plan)
 
     # Importing torch takes seconds, so all that can be refused without it has been by now.
     from instruments.transformer.replay import Replay
 
     replay = Replay(run, model, **options)
-    worlds = combinations_of(len(chosen), n_interventions, seed)
     outcomes = np.array(
         [
             survives(replay.system(verdict), chosen, verdict.positions, worlds)
@@ -83,18 +97,11 @@ def distil(
         )
     head, *others = {verdict.outcome or MIXED_OUTCOMES for verdict in verdicts}
     return Twin(
+        **vars(plan),
         program=program_of(found.signs, list(chosen), MIXED_OUTCOMES if others else head),
-        groups=chosen,
-        groups_found=groups is None,
         fidelity=found.fidelity,
         refits=found.refits,
         refits_agreeing=found.refits_agreeing,
-        source=run.info,
-        task=task,
-        fitted_prompts=[verdict.index for verdict in fitted],
-        held_out_prompts=[verdict.index for verdict in held_out],
-        interventions=len(worlds) - 1,
-        seed=seed,
     )
 
 

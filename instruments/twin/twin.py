@@ -10,12 +10,13 @@ from causal.errors import InputError
 from causal.logic.fidelity import Fidelity
 from causal.logic.program import Program, all_worlds
 from instruments.cognitive.network import Network
-from instruments.cognitive.selection import Selection, select
+from instruments.cognitive.selection import select
 from instruments.twin.groups import Groups
 from reports.files import INFO, read_info, replacing
 from reports.records import RunInfo, Verdict
 from reports.run import Run
 from reports.store import RunWriter, default_folder
+from reports.wording import listed
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -26,24 +27,49 @@ CANDIDATE_SIZE = 2
 """Runs are compared by the scores of single variables and of pairs."""
 
 
-@dataclass(frozen=True, repr=False)
-class Twin:
-    """In `program`, a group is true while it is intact, and the head while the outcome holds."""
+@dataclass(frozen=True)
+class Plan:
+    """All that is settled about a twin before the model is run."""
 
-    program: Program
     groups: Groups
     groups_found: bool
-    fidelity: dict[str, Fidelity]
-    """By what was held out: `nothing`, `prompts`, `interventions` or `both`."""
-    refits: int
-    refits_agreeing: int
-    """How many of the programs fitted without a fold of interventions are the same program."""
     source: RunInfo
     task: str
     fitted_prompts: list[int]
     held_out_prompts: list[int]
     interventions: int
     seed: int
+
+    def origin(self) -> dict[str, Any]:
+        return {
+            "model": self.source.model.name,
+            "task": self.task,
+            "groups": self.groups,
+            "groups_found": self.groups_found,
+            "fitted_prompts": self.fitted_prompts,
+            "held_out_prompts": self.held_out_prompts,
+            "interventions": self.interventions,
+            "seed": self.seed,
+        }
+
+    def identity(self) -> dict[str, Any]:
+        return self.origin() | {
+            "fingerprint": self.source.model.fingerprint,
+            "inputs_digest": self.source.inputs_digest,
+            "settings": self.source.settings,
+        }
+
+
+@dataclass(frozen=True, repr=False)
+class Twin(Plan):
+    """In `program`, a group is true while it is intact, and the head while the outcome holds."""
+
+    program: Program
+    fidelity: dict[str, Fidelity]
+    """By what was held out: `nothing`, `prompts`, `interventions` or `both`."""
+    refits: int
+    refits_agreeing: int
+    """How many of the programs fitted without a fold of interventions are the same program."""
 
     @property
     def rule(self) -> str:
@@ -74,7 +100,9 @@ class Twin:
             place = {"task": self.task, "index": index}
             covariates = {"outcome": self.program.head, "ablated": int((~world).sum())}
             verdicts.append(verdict.model_copy(update=place | {"covariates": covariates}))
-        return Run(self._info(intact, len(verdicts)), verdicts)
+        name = f"twin of {Path(self.source.model.name).name}"
+        info = intact.run_info(name, {self.task: len(verdicts)}, twin_of=self.identity())
+        return Run(info, verdicts)
 
     def write(self, folder: str | Path | None = None) -> Run:
         """Store the twin as a run folder, by default under runs/."""
@@ -100,7 +128,7 @@ class Twin:
             "fidelity": {name: asdict(each) for name, each in self.fidelity.items()},
             "refits": self.refits,
             "refits_agreeing": self.refits_agreeing,
-            **self._origin(),
+            **self.origin(),
         }
 
     def __repr__(self) -> str:
@@ -112,32 +140,18 @@ class Twin:
         table = self.frame.to_html(float_format="{:.3f}".format)
         return f"<pre>{escape(self.program.listing())}</pre>{table}"
 
-    def _origin(self) -> dict[str, Any]:
-        return {
-            "model": self.source.model.name,
-            "task": self.task,
-            "groups": self.groups,
-            "groups_found": self.groups_found,
-            "fitted_prompts": self.fitted_prompts,
-            "held_out_prompts": self.held_out_prompts,
-            "interventions": self.interventions,
-            "seed": self.seed,
-        }
 
-    def _info(self, intact: Selection, worlds: int) -> RunInfo:
-        source = self.source
-        origin = self._origin() | {
-            "fingerprint": source.model.fingerprint,
-            "inputs_digest": source.inputs_digest,
-            "settings": source.settings,
-        }
-        name = f"twin of {Path(source.model.name).name}"
-        return intact.run_info(name, {self.task: worlds}, twin_of=origin)
-
-
-def check_folder(folder: Path) -> None:
-    """Refuse, before the model is run, a folder that no twin could be written to."""
+def check_folder(folder: Path, plan: Plan | None = None) -> None:
+    """Refuse, before the model is run, a folder that no twin, or none of `plan`, could go to."""
     if folder.is_file():
         raise InputError(f"{folder} is a file, and a twin is a folder: give another --out")
-    if (folder / INFO).exists() and "twin_of" not in read_info(folder).settings:
+    if not (folder / INFO).exists():
+        return
+    if (there := read_info(folder).settings.get("twin_of")) is None:
         raise InputError(f"{folder} holds a run that is no twin: give another --out")
+    here = json.loads(json.dumps(plan.identity())) if plan else {}
+    if changed := [key for key in here if there.get(key) != here[key]]:
+        raise InputError(
+            f"{folder} holds another twin, which is left as it is: it differs in "
+            f"{listed(changed)}. Give another --out"
+        )

@@ -161,6 +161,14 @@ def test_the_command_writes_a_twin_that_compare_takes(folder, tmp_path, monkeypa
     assert "only a transformer" in capsys.readouterr().err
 
 
+def test_a_folder_with_another_twin_is_refused_before_the_model_loads(run, model, tmp_path):
+    distilled(run, model, GROUPS, for_folder=tmp_path).write(tmp_path)
+    distilled(run, model, GROUPS, for_folder=tmp_path).write(tmp_path)
+
+    with pytest.raises(InputError, match=r"holds another twin.*differs in groups\."):
+        distil(run, {**GROUPS, "idle": ["L1H4"]}, for_folder=tmp_path, model="no/such/model")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
