@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from causal.errors import InputError
 from reports.alignment import Alignment, align, alignment_sentence, line_up
 from reports.components import leading
-from reports.findings import notes, outcome_sentence, setup_sentence
+from reports.findings import notes, outcome_sentence, outcomes_used, setup_sentence
 from reports.run import Run, load_run
 from reports.sites import explained
 from reports.structure import Structure, structure_of
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 BOUNDS = ("max_cause_size", "max_witness_size", "components")
+LONGEST_RULE = 24
 COMPARED_SETTINGS = (
     "definition",
     "ablation",
@@ -115,7 +116,7 @@ def compare(*runs: Run | str | Path) -> Comparison:
 def _labels(tasks: Sequence[tuple[Run, str]]) -> list[str]:
     """Only what it takes to tell a side from the others: model, task, settings, folder."""
     facets = [
-        [Path(run.info.model.name).name for run, _ in tasks],
+        [_model_label(run) for run, _ in tasks],
         [task for _, task in tasks],
         *(
             [str(run.info.settings.get(name) or "default") for run, _ in tasks]
@@ -132,10 +133,17 @@ def _labels(tasks: Sequence[tuple[Run, str]]) -> list[str]:
     return labels
 
 
+def _model_label(run: Run) -> str:
+    """A toy is named by its rule, which can be too long to head a column."""
+    name = Path(run.info.model.name).name
+    if run.info.system != "transformer" and run.folder and len(name) > LONGEST_RULE:
+        return run.folder.resolve().name
+    return name
+
+
 def _side(label: str, run: Run, task: str) -> Side:
     verdicts = run.by_task[task]
     settings = run.info.settings
-    outcomes = dict.fromkeys(verdict.outcome for verdict in verdicts if verdict.outcome)
     return Side(
         label=label,
         folder=str(run.folder) if run.folder else None,
@@ -143,7 +151,7 @@ def _side(label: str, run: Run, task: str) -> Side:
         model=run.info.model.name,
         task=task,
         settings={name: settings[name] for name in COMPARED_SETTINGS if name in settings}
-        | {"outcome": ", ".join(outcomes) or None},
+        | {"outcome": ", ".join(outcomes_used(verdicts)) or None},
         setup=f"{setup_sentence(run)} {outcome_sentence(run, task)}".strip(),
         inputs=len(verdicts),
         explained=len(explained(verdicts)),

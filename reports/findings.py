@@ -62,6 +62,11 @@ def setup_sentence(run: Run) -> str:
     )
 
 
+def outcomes_used(verdicts: Sequence[Verdict]) -> Counter[str]:
+    """How many inputs were judged by each outcome. An unusable one was judged by none."""
+    return Counter(each.outcome for each in verdicts if each.outcome and each.status != "unusable")
+
+
 def outcome_sentence(run: Run, task: str) -> str:
     """What the task's causes are causes of; empty when none of its inputs could be run."""
     if run.info.system != "transformer":
@@ -74,7 +79,7 @@ def outcome_sentence(run: Run, task: str) -> str:
         "effect": f"lose over {share} of the effect",
         "prediction": "say something else",
     }
-    used = Counter(verdict.outcome for verdict in run.by_task[task] if verdict.outcome)
+    used = outcomes_used(run.by_task[task])
     scopes = {outcome: f" ({counted(count, 'prompt')})" for outcome, count in used.items()}
     return " ".join(
         f"Outcome '{outcome}'{scopes[outcome] if len(used) > 1 else ''}: "

@@ -79,6 +79,15 @@ class Run:
 
         return effects_frame(self.verdicts)
 
+    def write(self, folder: str | Path | None = None) -> Run:
+        """Store the run as a folder, by default under runs/, and give the stored run."""
+        from reports.store import RunWriter, default_folder
+
+        with RunWriter(folder or default_folder(self.info), self.info) as writer:
+            for verdict in self.verdicts[writer.done :]:
+                writer.append(verdict)
+            return writer.finish()
+
     def __repr__(self) -> str:
         count = f"{len(self.verdicts)} verdicts"
         if not self.finished:

@@ -34,6 +34,13 @@ DIGESTS = {
 }
 
 
+def check_out(folder: str | Path) -> None:
+    """Refuse a path at which no folder can be made. It needs no run, so it can come first."""
+    for path in (Path(folder), *Path(folder).parents):
+        if path.exists() and not path.is_dir():
+            raise InputError(f"{path} is a file, and a run is a folder: give another --out")
+
+
 class RunWriter:
     """Starts the run that `info` describes in `folder`, or resumes it after `done` verdicts.
 
@@ -94,8 +101,7 @@ class RunWriter:
         return self._order[self.done : self.done + 1] == [(verdict.task, verdict.index)]
 
     def _check_folder(self) -> None:
-        if self.folder.exists() and not self.folder.is_dir():
-            raise InputError(f"{self.folder} is a file, and a run is a folder: give another --out")
+        check_out(self.folder)
         # Listed before run.json is looked for, which another command writes first.
         taken = [name for name in (VERDICTS, COMPONENTS, REPORT) if (self.folder / name).exists()]
         if (self.folder / INFO).exists():

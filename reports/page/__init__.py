@@ -44,7 +44,7 @@ def notebook_view(run: Run) -> str:
     page = escape("".join(_report(run, notebook=True)))
     return (
         '<iframe title="Actual causes" sandbox="allow-scripts" '
-        f'style="width: 100%; height: 760px; border: 0" srcdoc="{page}"></iframe>'
+        f'style="width: 100%; height: 960px; border: 0" srcdoc="{page}"></iframe>'
     )
 
 

@@ -48,7 +48,11 @@ def input_part(info: RunInfo, verdict: Verdict) -> dict[str, Any]:
         "tokens": _tokens(verdict),
         "facts": _facts(verdict),
         "covariates": [
-            (printable(name), printable(str(value))) for name, value in verdict.covariates.items()
+            (
+                printable(name),
+                f"{value:.12g}" if isinstance(value, float) else printable(str(value)),
+            )
+            for name, value in verdict.covariates.items()
         ],
         "warnings": _warnings(verdict),
         "margin": verdict.margin,
@@ -64,6 +68,7 @@ def input_part(info: RunInfo, verdict: Verdict) -> dict[str, Any]:
         "chains": verdict.broken_chains,
         "circuit": _circuit(verdict.circuit) if verdict.circuit else None,
         "candidates": verdict.candidates,
+        "false": [name for name, value in verdict.world.items() if value == 0],
     }
 
 

@@ -6,6 +6,7 @@ from itertools import pairwise
 import pytest
 from playwright.sync_api import expect
 
+import instruments
 from causal.cause import Effect
 from reports.comparison import compare
 from reports.findings import findings
@@ -259,3 +260,11 @@ def test_the_comparison_shows_its_findings_and_keeps_names_as_text(visit, tmp_pa
     assert_inert(page)
     page.set_viewport_size({"width": 360, "height": 740})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_candidate_shows_which_of_its_members_are_false(report, tmp_path):
+    found = instruments.select("A & ~B", "A=0.1,B=0.3", "A=1,B=0", scorer="ces")
+    page = report(instruments.write_worlds(found, tmp_path / "toy", 1))
+    page.get_by_role("link", name="See a typical world").click()
+    expect(page.locator("tbody td:first-child")).to_have_text(["A + ~B", "A", "~B"])
+    expect(page.get_by_text("probability: 0.07")).to_have_text("outcome: win · probability: 0.07")

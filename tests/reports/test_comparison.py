@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+import instruments
 from causal.errors import InputError
 from instruments.cli import main
 from reports.comparison import compare
@@ -113,3 +114,10 @@ def test_summaries_clusters_and_comparisons_import_nothing_slow():
     )
 
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == ""
+
+
+def test_a_toy_with_a_long_rule_is_labelled_by_its_folder(tmp_path):
+    toy = instruments.select("(Red & Blue & ~Black) | (Green & Gold)", scorer="ces")
+    sides = compare(instruments.write_worlds(toy, tmp_path / "mine", 2), synthetic_run(2)).sides
+
+    assert [side.label for side in sides] == ["mine", "synthetic"]

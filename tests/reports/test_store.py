@@ -249,3 +249,13 @@ def test_lines_saved_by_a_windows_editor_load_the_same(tmp_path):
     (tmp_path / "verdicts.jsonl").write_bytes(b"\xef\xbb\xbf" + whole.replace(b"\n", b"\r\n\r\n"))
 
     assert load_run(tmp_path).verdicts == SMALL.verdicts
+
+
+def test_a_run_in_memory_can_be_stored_but_not_over_another(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    stored = RUN.write()
+
+    assert stored == RUN.write() == Run(RUN.info, RUN.verdicts, default_folder(RUN.info))
+    assert (stored.folder / "report.html").exists()
+    with pytest.raises(InputError, match="another run"):
+        SMALL.write(stored.folder)

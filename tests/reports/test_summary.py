@@ -135,3 +135,9 @@ def test_the_json_and_the_terminal_agree(run, coverage):
     assert sum(len(each["indices"]) for each in told["unexplained"]) == (
         told["inputs"] - told["explained"]
     )
+
+
+def test_an_unusable_prompt_adds_no_outcome():
+    unusable = verdict(status="unusable", outcome="prediction")
+
+    assert "prediction" not in words(run_of([verdict(cause("L9H9"), outcome="effect"), unusable]))

@@ -248,7 +248,9 @@ function candidateSection(task, input) {
       value: (row) => row.variables.join(),
       cell: (row) =>
         joined(
-          row.variables.map((name) => componentLink(task, name)),
+          row.variables.map((name) =>
+            componentLink(task, name, input.false.includes(name) ? `~${name}` : name),
+          ),
           " + ",
         ),
     },
@@ -260,7 +262,7 @@ function candidateSection(task, input) {
   ];
   return section(
     "Candidates",
-    note("What one might cite, whether or not it is an actual cause."),
+    note("What one might cite, whether or not it is an actual cause. ~ marks a value of 0."),
     table(columns, input.candidates, 20),
   );
 }
