@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 from tasks import builtin
 from tasks.encoding import Verbatim, encode
 from tasks.errors import TaskError, UnusableError
-from tasks.files import Record, as_record, read_records
+from tasks.files import SUFFIXES, Record, as_record, read_records
 from tasks.layouts import as_prompts, layout_of
 from tasks.prompt import Prompt, Task
 from tasks.tokenizer import Tokenizer, ids_after
@@ -76,7 +76,9 @@ def load_task(
 def as_task(prompts: Iterable[Prompt | Mapping[str, Any] | str], name: str = "prompts") -> Task:
     """A task from `Prompt`s, records as in a prompt file, bare texts, or a pandas frame."""
     if hasattr(prompts, "columns") and hasattr(prompts, "to_json"):
-        prompts = json.loads(prompts.to_json(orient="records", double_precision=15))
+        prompts = json.loads(
+            prompts.to_json(orient="records", double_precision=15, date_format="iso")
+        )
     items = [prompts] if isinstance(prompts, Prompt | Mapping | str) else list(prompts)
     if not items:
         raise TaskError("there are no prompts")
@@ -111,6 +113,10 @@ def _read(name_or_path: str) -> list[Record]:
         raise TaskError(f"{path} is a folder: name the prompt files in it")
     if path.exists():
         return read_records(path)
+    if "," in name_or_path:
+        raise TaskError(f"there is no file {name_or_path!r}. Put spaces between tasks, not commas")
+    if path.suffix.lower() in SUFFIXES:
+        raise TaskError(f"there is no file {path.absolute()}")
     names = list(builtin_tasks())
     nearest = get_close_matches(name_or_path.casefold(), names, n=1)
     raise TaskError(

@@ -12,6 +12,7 @@ from tasks.table import column_key, read_table, read_text
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+SUFFIXES = JSON_SUFFIXES + TABLE_SUFFIXES
 HEADER_COLUMNS = ("prompt", "counterfactual", "answer", "foil", "clean", "corrupted", "corrupt")
 _NOT_SPACE = re.compile(r"\S")
 
@@ -42,7 +43,7 @@ def read_records(path: Path) -> list[Record]:
         table = read_table(path, optional=HEADER_COLUMNS)
         return [as_record(row.place, row.cells, from_table=True) for row in table.rows]
     if suffix not in JSON_SUFFIXES:
-        known = ", ".join(JSON_SUFFIXES + TABLE_SUFFIXES)
+        known = ", ".join(SUFFIXES)
         raise TaskError(f"{path}: the name of a prompt file ends in one of {known}")
     records = [record for place, value in _json_values(path) for record in _unwrap(place, value)]
     if not records:

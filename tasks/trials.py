@@ -71,7 +71,7 @@ def read_trials(path: str | Path, variables: Sequence[str]) -> list[Trial]:
             won = truth(outcome, f"{row.place}: the outcome")
         if (cited := stated.get("explanation")) is not None:
             place = f"{row.place}: the explanation"
-            explanation = members_of(cited, variables, place) if cited else ()
+            explanation = members_of(cited, variables, place, world) if cited else ()
         trials.append(Trial(row.place, world, won, explanation))
     return trials
 

@@ -12,7 +12,10 @@ from tasks.errors import TaskError
 
 Assignment = str | Mapping[str, float]
 """`"A=0.1,B=0.9"`, or the same as a mapping."""
-TRUTH = re.compile(r"(?P<true>1([.,]0+)?|true|yes|win)|0([.,]0+)?|false|no|loss", re.IGNORECASE)
+TRUTH = re.compile(
+    r"(?P<true>1([.,]0+)?|true|yes|win|won)|0([.,]0+)?|false|no|loss|lose|lost", re.IGNORECASE
+)
+NEGATED = re.compile(r"(?:~|\bnot\s)\s*(\w+)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,9 +80,20 @@ def truth(text: str, place: str) -> bool:
     return found["true"] is not None
 
 
-def members_of(text: str, variables: Sequence[str], place: str) -> tuple[int, ...]:
-    """The variables that `A & B`, `A,B`, `A and B` or `AB` names, as ascending indices."""
-    names = [name for name in re.split(r"[\s,;&+]+", text) if name not in ("", "and")]
+def members_of(
+    text: str, variables: Sequence[str], place: str, world: Sequence[bool] | None = None
+) -> tuple[int, ...]:
+    """The variables that `A & B`, `A,B`, `A and B` or `AB` names, as ascending indices.
+
+    Each stands for its actual value. One that is 0 in `world` may also be written `~A` or `not A`.
+    """
+    for negated in NEGATED.findall(text):
+        if world is None:
+            raise TaskError(f"{place} names each variable at its actual value: write {negated}")
+        if negated in variables and world[variables.index(negated)]:
+            raise TaskError(f"{place} negates {negated}, which is 1 there")
+    plain = NEGATED.sub(r"\1", text)
+    names = [name for name in re.split(r"[\s,;&+]+", plain) if name not in ("", "and")]
     if len(names) == 1 and names[0] not in variables and set(names[0]) <= set(variables):
         names = list(names[0])
     if not names or not set(names) <= set(variables):

@@ -179,3 +179,9 @@ def test_auto_circuit_with_token_ids(load):
     assert load("c.json", file, source_tokenizer=lambda: THEIRS) == [
         Prompt(TEXT, FLIPPED, (" Bob",))
     ]
+
+
+def test_a_date_in_a_frame_stays_a_date():
+    frame = pd.DataFrame({"prompt": ["It was"], "when": [pd.Timestamp("2020-03-01")]})
+
+    assert as_task(frame).prompts[0].covariates["when"].startswith("2020-03-01")
