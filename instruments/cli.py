@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from importlib.metadata import version
 from io import TextIOWrapper
 
 from cyclopts import App, CycloptsError, Parameter
@@ -29,6 +30,7 @@ COMMANDS = {
 app = App(
     name="actual-causation",
     help="Halpern-Pearl actual causes in transformers, structural models and CILP networks.",
+    version=lambda: version("actual-causation"),
     default_parameter=Parameter(negative=(), consume_multiple=True),
     result_action="return_value",
 )
@@ -48,5 +50,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (InputError, TaskError, OSError, MemoryError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {_described(error)}", file=sys.stderr)
         return 2
+
+
+def _described(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error) or "out of memory"

@@ -24,8 +24,9 @@ from instruments.transformer.model import Transformer
 from instruments.transformer.names import canonical
 from reports.records import ModelInfo, RunInfo, Verdict
 from reports.run import Run
-from reports.store import RunWriter
+from reports.store import RunWriter, check_out
 from tasks.catalog import as_task, builtin_tasks, check_task, load_task
+from tasks.files import SUFFIXES
 from tasks.prompt import Task
 
 LIBRARIES = ("actual-causation", "transformer-lens", "transformers", "torch", "numpy")
@@ -54,6 +55,8 @@ def explain(
     known = [field.name for field in fields(Settings)]
     if wrong := [name for name in settings if name not in known]:
         raise unknown("option", wrong[0], known)
+    if out is not None:
+        check_out(out)
     machine = Machine(
         device=device, trust_remote_code=trust_remote_code, workers=workers, ray_address=ray_address
     )
@@ -138,6 +141,11 @@ def prepare(
 def _sources(prompts: Any) -> list[str | Task]:
     """Names of tasks and files as they are, and prompts in memory as one task."""
     if isinstance(prompts, str | Path):
+        if isinstance(prompts, str) and " " in prompts and not _names_a_task(prompts):
+            raise InputError(
+                f"{prompts!r} is neither a file nor a built-in task. "
+                "A prompt, or several tasks, go in a list"
+            )
         return [str(prompts)]
     if isinstance(prompts, dict):
         return [as_task([prompts])]
@@ -148,9 +156,16 @@ def _sources(prompts: Any) -> list[str | Task]:
 
 
 def _names_a_task(source: Any) -> bool:
-    if isinstance(source, str):  # Unlike Path.is_file, isfile takes a text of any length.
-        return source in builtin_tasks() or os.path.isfile(source)  # noqa: PTH113
-    return isinstance(source, Path)
+    """A missing file counts too, or its name would be explained as a prompt."""
+    if not isinstance(source, str):
+        return isinstance(source, Path)
+    # Unlike Path.is_file, isfile takes a text of any length.
+    exists = os.path.isfile(os.path.expanduser(source))  # noqa: PTH111, PTH113
+    return (
+        exists
+        or source in builtin_tasks()
+        or (len(source.split()) == 1 and source.lower().endswith(SUFFIXES))
+    )
 
 
 def _task(source: str | Task, tokenizer: Any, settings: Settings) -> Task:

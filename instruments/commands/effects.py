@@ -20,9 +20,11 @@ def effects(
     through: list[str] | None = None,
     alternative: str | None = None,
     outcome: str | None = None,
-    index: int = 0,
+    index: int | None = None,
     task: str | None = None,
+    model: str | None = None,
     device: str | None = None,
+    trust_remote_code: bool | None = None,
     as_json: Annotated[bool, Parameter(name="--json")] = False,
 ) -> None:
     """Split a component's effect into direct, indirect and mediated parts.
@@ -43,26 +45,32 @@ def effects(
         For a run: which prompt, counting from 0.
     task
         For a run: which task the prompt belongs to.
+    model
+        For a run: where its model is now, if it has moved.
     device
         For a run: where to load the transformer.
+    trust_remote_code
+        For a run: run the code that comes with the model.
     as_json
         Print one JSON object.
     """
     from causal.effects import mediation
     from causal.system import System
     from instruments.commands._models import load_model, value_of
+    from instruments.commands._prompts import chosen, prompt_of, refuse_run_options, variables_named
 
+    loading = chosen(model=model, device=device, trust_remote_code=trust_remote_code)
     system: System
     if is_run := Path(source).is_dir():
         if outcome:
             raise InputError("--outcome is for a structural model: a run keeps its own outcome")
-        from instruments.transformer.replay import system_of
-
-        system = system_of(Path(source), index, task, device)
-    elif index or task or device:
-        raise InputError(f"--index, --task and --device are for a run folder, and {source} is none")
+        verdict, system = prompt_of(source, index, task, **loading)
+        if len(named := variables_named([variable], verdict, system)) != 1:
+            raise InputError(f"{variable!r} covers {len(named)} variables of this prompt: name one")
+        variable, through = named[0], through and variables_named(through, verdict, system)
     else:
         system = load_model(source).system(outcome)
+        refuse_run_options(source, index=index, task=task, **loading)
     value = None if alternative is None else value_of(system, variable, alternative)
     split = mediation(system, variable, through=through, alternative=value)
     if as_json:

@@ -25,7 +25,9 @@ def infer(
     samples: int | None = None,
     seed: int | None = None,
     alpha: float | None = None,
+    model: str | None = None,
     device: str | None = None,
+    trust_remote_code: bool | None = None,
     as_json: Annotated[bool, Parameter(name="--json")] = False,
 ) -> None:
     """Answer a probability query, and test for explaining away.
@@ -55,22 +57,27 @@ def infer(
         For a run: the seed of the ablations. The default is 0.
     alpha
         For a run: the chance of reporting any false pair. The default is 0.05.
+    model
+        For a run: where its model is now, if it has moved.
     device
         For a run: where to load the transformer.
+    trust_remote_code
+        For a run: run the code that comes with the model.
     as_json
         Print one JSON object.
     """
     from instruments.commands import _probability_text as text
-    from instruments.commands._prompts import chosen, prompt_of, refuse_run_options
+    from instruments.commands._prompts import chosen, prompt_of, refuse_run_options, variables_named
 
     sampling = chosen(rate=rate, samples=samples, seed=seed, alpha=alpha)
+    loading = chosen(model=model, device=device, trust_remote_code=trust_remote_code)
     if Path(source).is_dir():
         for name in chosen(query=query, given=given, causes=causes):
             raise InputError(f"--{name} is for a model or a table. On a run, use --components")
         from causal.probability.pairs import interactions
         from causal.roles import roles
 
-        verdict, system = prompt_of(source, index, task, device)
+        verdict, system = prompt_of(source, index, task, **loading)
         played = roles([*verdict.causes, *verdict.beyond_bound])
         involved = [name for name in played if played[name] != {"marginal"}]
         if not components and len(involved) < 2:
@@ -78,11 +85,12 @@ def infer(
                 f"prompt {verdict.index} ({verdict.status}) has fewer than two causes and "
                 "compensators. Choose another with --index, or name some with --components"
             )
-        found = interactions(system, components or involved, **sampling)
+        named = variables_named(components, verdict, system) if components else involved
+        found = interactions(system, named, **sampling)
         record, words = asdict(found), text.prompt(verdict) + text.pairs(found)
     else:
         refuse_run_options(
-            source, components=components, index=index, task=task, device=device, **sampling
+            source, components=components, index=index, task=task, **loading, **sampling
         )
         record, words = _exact(source, query, given, causes)
     print(json.dumps(record) if as_json else words)

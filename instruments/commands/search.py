@@ -35,17 +35,19 @@ def search(
     as_json
         Print the summary as one JSON object.
     """
+    from reports.store import check_out, default_folder
     from tasks.catalog import check_task
 
     # Importing torch takes seconds, so what is plainly wrong is refused first.
     settings.check()
     for task in tasks:
         check_task(task)
+    if out is not None:
+        check_out(out)
 
     from rich.console import Console
 
     from instruments.study import prepare
-    from reports.store import default_folder
     from reports.summary import print_summary, summary_json
 
     print(f"Loading {model}", file=sys.stderr)

@@ -20,7 +20,9 @@ def whatif(
     rate: float | None = None,
     samples: int | None = None,
     seed: int | None = None,
+    model: str | None = None,
     device: str | None = None,
+    trust_remote_code: bool | None = None,
     as_json: Annotated[bool, Parameter(name="--json")] = False,
 ) -> None:
     """Evaluate a counterfactual with a complex antecedent.
@@ -46,8 +48,12 @@ def whatif(
         is 1024.
     seed
         For a run: the seed of the sampling. The default is 0.
+    model
+        For a run: where its model is now, if it has moved.
     device
         For a run: where to load the transformer.
+    trust_remote_code
+        For a run: run the code that comes with the model.
     as_json
         Print one JSON object.
     """
@@ -55,20 +61,21 @@ def whatif(
     from instruments.commands._prompts import chosen, prompt_of, refuse_run_options
 
     sampling: dict[str, Any] = chosen(rate=rate, samples=samples, seed=seed)
+    loading = chosen(model=model, device=device, trust_remote_code=trust_remote_code)
     if Path(source).is_dir():
         from causal.probability.whatif_failures import whatif_failed
 
-        verdict, system = prompt_of(source, index, task, device)
+        verdict, system = prompt_of(source, index, task, **loading)
         answer = whatif_failed(system, antecedent, consequent, would_above=would_above, **sampling)
         heading, outcome = text.prompt(verdict), "outcome"
     else:
         from causal.probability.antecedents import whatif as evaluate
         from instruments.commands._models import load_model
 
-        model = load_model(source)
-        refuse_run_options(source, index=index, task=task, device=device, **sampling)
-        answer = evaluate(model, antecedent, consequent, would_above=would_above)
-        heading, outcome = "", model.outcome or ""
+        story = load_model(source)
+        refuse_run_options(source, index=index, task=task, **loading, **sampling)
+        answer = evaluate(story, antecedent, consequent, would_above=would_above)
+        heading, outcome = "", story.outcome or ""
     if as_json:
         print(json.dumps(asdict(answer)))
     else:

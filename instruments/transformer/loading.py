@@ -29,6 +29,8 @@ def choose_device(name: str | None) -> torch.device:
     """CUDA if present, else the CPU. MPS can be silently wrong, so it is never chosen unasked."""
     if name is None:
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if name == "gpu":  # The nearest spelling is cpu, which is the opposite of what was meant.
+        raise InputError("unknown device 'gpu': it is cuda for an NVIDIA GPU, and mps for Apple's")
     if name.partition(":")[0] not in ("cpu", "cuda", "mps"):
         raise unknown("device", name, ["cpu", "cuda", "cuda:1", "mps"])
     try:
@@ -57,7 +59,7 @@ def load_bridge(
 ) -> TransformerBridge:
     """An eval-mode bridge that we may alter. A model in memory is copied, sharing its weights."""
     if isinstance(model, str | Path):
-        name = str(model) if Path(model).exists() else resolve_model_alias(model) or str(model)
+        name = _name_of(model)
         with _loading("model", name):
             if name in TL_LEGACY_MODEL_NAMES:
                 model = TransformerBridge.boot_tl_legacy(name, device="cpu", dtype=dtype)
@@ -101,6 +103,18 @@ def fingerprint(bridge: TransformerBridge) -> str:
         bits = weight.detach().view(SAME_TYPE_INTEGERS[weight.element_size()])
         digest.update(bits.sum(dim=-1, dtype=bits.dtype).cpu().numpy().tobytes())
     return digest.hexdigest()[:16]
+
+
+def _name_of(model: str | Path) -> str:
+    """A folder's path, or a name on the hub."""
+    path = Path(model).expanduser()
+    if path.is_file():
+        raise InputError(f"{path} is a file: name the folder with config.json and the weights")
+    if path.exists():
+        return str(path)
+    if isinstance(model, Path) or model.startswith((".", "/", "~")) or model.count("/") > 1:
+        raise InputError(f"there is no model folder {path}")
+    return resolve_model_alias(model) or model
 
 
 def _from_pretrained(name: str, dtype: torch.dtype, trust_remote_code: bool) -> nn.Module:

@@ -54,7 +54,7 @@ class Replay:
         if abs(margin - (verdict.margin or 0.0)) > DRIFT * tolerance:
             raise InputError(
                 f"this is not the run's model: on {place} its margin is {margin:.4f}, "
-                f"and the run's was {verdict.margin}"
+                f"and the run's was {verdict.margin}. Give it as --model, or model= in Python"
             )
         variables = variables_of(engine, by_position)
         return TransformerSystem(engine, 0, variables, verdict.threshold or 0.0, tolerance)

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -123,3 +124,33 @@ def test_help_and_a_wrong_task_need_no_torch():
     assert "--max-witness-size" in shown.stdout
     assert "ioi" in wrong.stderr
     assert shown.stdout.split()[-1] == wrong.stdout.strip() == "False"
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"model": "./none"}, "there is no model folder none"),
+        ({"model": "words.jsonl"}, "words.jsonl is a file: name the folder"),
+        ({"tasks": "ioi,sva"}, "spaces between tasks"),
+        ({"tasks": "none.csv"}, "there is no file"),
+    ],
+)
+def test_a_wrong_path_exits_2_with_the_cause(search, capsys, given, message):
+    assert search(**given) == 2
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("out", ["words.jsonl", "words.jsonl/run"])
+def test_out_onto_a_file_is_refused_before_the_model_loads(search, capsys, out):
+    assert search("--out", out) == 2
+    assert capsys.readouterr().err.startswith("error: words.jsonl is a file")
+
+
+def test_the_version_is_the_packages(capsys):
+    assert main(["--version"]) == 0
+    assert capsys.readouterr().out.strip() == version("actual-causation")
+
+
+def test_a_file_error_names_the_file_and_no_error_number(tmp_path, capsys):
+    assert main(["select", "--program", str(tmp_path)]) == 2
+    assert capsys.readouterr().err.startswith(f"error: {tmp_path}")

@@ -298,3 +298,11 @@ def test_cuda_finds_the_causes_that_the_cpu_finds(model, records, settings):
     assert instruments.verify(run, model, **options).passed
     on_cpu = explain(model, records, **settings)
     assert list(map(groups, run.verdicts)) == list(map(groups, on_cpu.verdicts))
+
+
+@pytest.mark.parametrize(
+    ("prompts", "message"), [(["a.csv", "b.csv"], "there is no file"), ("The sky is", "in a list")]
+)
+def test_a_missing_file_is_no_prompt_and_a_prompt_is_no_file(model, prompts, message):
+    with pytest.raises(ValueError, match=message):
+        explain(model, prompts, ablation="zero")

@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 from itertools import product
 
 import pytest
@@ -66,3 +67,39 @@ def test_infer(run, worlds, capsys):
         )
     assert main(["infer", str(run.folder)]) == 0
     assert "The outcome survives" in capsys.readouterr().out
+
+
+def test_components_are_written_as_for_search(run, capsys):
+    def printed(*arguments):
+        assert main([arguments[0], str(run.folder), *arguments[1:], "--json"]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    assert printed("effects", "0.1", "--through", "mlp1,1.3") == printed(
+        "effects", "L0H1", "--through", "L1H3", "MLP1"
+    )
+    assert printed("infer", "--components", "0.1", "mlp1")["components"] == ["L0H1", "MLP1"]
+
+
+def test_effects_takes_one_named_position(model_folder, records, tmp_path, capsys):
+    out = str(tmp_path / "run")
+    settings = {"granularity": "position", "max_cause_size": 1, "progress": False}
+    [verdict] = explain(str(model_folder), records[:1], out=out, **settings).verdicts
+
+    assert main(["effects", out, "L1H0@end", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["variable"] == f"L1H0@{len(verdict.tokens) - 1}"
+    for name, message in {"L1H0": "name one", "L1H0@99": "has no variable"}.items():
+        assert main(["effects", out, name]) == 2
+        assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "arguments", [["effects", "L0H1"], ["whatif", "--if", "not L0H1"], ["infer", "--rate", "0.1"]]
+)
+def test_a_model_that_has_moved_can_be_named(run, model_folder, tmp_path, capsys, arguments):
+    moved = run.info.model.model_copy(update={"name": str(tmp_path / "gone")})
+    stored = replace(run, info=run.info.model_copy(update={"model": moved})).write(tmp_path / "run")
+    command = [arguments[0], str(stored.folder), *arguments[1:]]
+
+    assert main(command) == 2
+    assert "there is no model folder" in capsys.readouterr().err
+    assert main([*command, "--model", str(model_folder)]) == 0
