@@ -8,7 +8,7 @@ from time import process_time
 from timeit import repeat
 
 from instruments.cognitive.learning import learn
-from instruments.cognitive.reverse import MOST_VARIABLES, Hypotheses
+from instruments.cognitive.reverse_engineering import MOST_VARIABLES, Hypotheses
 from instruments.cognitive.scorers import game
 from instruments.cognitive.settings import ReverseEngineering
 

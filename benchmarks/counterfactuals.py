@@ -9,8 +9,8 @@ from time import process_time
 from timeit import repeat
 
 from causal.models.structural import StructuralModel
-from causal.probability.antecedents import whatif
 from causal.probability.inference import infer
+from causal.probability.whatif import whatif
 
 
 def concert(fans: int) -> float:

@@ -4,11 +4,11 @@ from .chains import transitivity as transitivity
 from .effects import mediation as mediation
 from .errors import InputError as InputError
 from .models.structural import StructuralModel as StructuralModel
-from .probability.antecedents import whatif as whatif
 from .probability.inference import JointTable as JointTable
 from .probability.inference import infer as infer
 from .probability.inference import intercausal as intercausal
-from .probability.pairs import interactions as interactions
+from .probability.interactions import interactions as interactions
+from .probability.whatif import whatif as whatif
 from .probability.whatif_failures import whatif_failed as whatif_failed
 from .system import System as System
 from .system import Variable as Variable

@@ -12,7 +12,7 @@ from causal.errors import InputError, check_range, unknown
 from causal.logic.program import Bools, Program, all_worlds, rule_of
 from causal.system import Floats
 from instruments.cognitive.attention import train
-from instruments.cognitive.reverse import MOST_VARIABLES, Hypotheses
+from instruments.cognitive.reverse_engineering import MOST_VARIABLES, Hypotheses
 from instruments.cognitive.scorers import Judge, Rule, best_first, game, plural_size
 from instruments.cognitive.settings import (
     MOST_LEARNERS,

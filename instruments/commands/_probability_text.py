@@ -12,7 +12,7 @@ from reports.wording import counted, listed, percent, printable, quoted
 
 if TYPE_CHECKING:
     from causal.probability.inference import Intercausal
-    from causal.probability.pairs import Interactions
+    from causal.probability.interactions import Interactions
     from reports.records import Verdict
 
 MOST_INTERVENTIONS = 10

@@ -74,7 +74,7 @@ def infer(
     if Path(source).is_dir():
         for name in chosen(query=query, given=given, causes=causes):
             raise InputError(f"--{name} is for a model or a table. On a run, use --components")
-        from causal.probability.pairs import interactions
+        from causal.probability.interactions import interactions
         from causal.roles import roles
 
         verdict, system = prompt_of(source, index, task, **loading)

@@ -69,7 +69,7 @@ def whatif(
         answer = whatif_failed(system, antecedent, consequent, would_above=would_above, **sampling)
         heading, outcome = text.prompt(verdict), "outcome"
     else:
-        from causal.probability.antecedents import whatif as evaluate
+        from causal.probability.whatif import whatif as evaluate
         from instruments.commands._models import load_model
 
         story = load_model(source)

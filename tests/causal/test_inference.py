@@ -11,7 +11,7 @@ from causal.errors import InputError
 from causal.models.structural import StructuralModel
 from causal.probability.convolution import log_convolve
 from causal.probability.inference import JointTable, infer, intercausal
-from causal.probability.pairs import interactions
+from causal.probability.interactions import interactions
 from tests.causal.worlds import Worlds, random_condition, random_model
 
 NOISY_OR = [0.20, 0.05, 0.05, 0.20, 0.05, 0.20, 0.05, 0.20]

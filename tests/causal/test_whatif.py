@@ -12,7 +12,7 @@ from causal.models.expression import Domain
 from causal.models.parsing import parse_condition
 from causal.models.structural import StructuralModel
 from causal.probability import falsity
-from causal.probability.antecedents import whatif
+from causal.probability.whatif import whatif
 from causal.probability.whatif_failures import whatif_failed
 from tests.causal.worlds import Worlds, contributors, random_condition, random_model, true
 

@@ -11,7 +11,7 @@ from causal.logic.program import bipolar
 from instruments.cli import main
 from instruments.cognitive.attention import Learners, train
 from instruments.cognitive.learning import learn
-from instruments.cognitive.reverse import Hypotheses
+from instruments.cognitive.reverse_engineering import Hypotheses
 from instruments.cognitive.scorers import game
 from instruments.cognitive.settings import Attention, ReverseEngineering
 from tasks.trials import PRIORS, RULE
