@@ -158,7 +158,7 @@ def replay(path: str, copies: int = COPIES, shapes: Any = SHAPES) -> None:
             ours.verdicts(cases[:2])
             search, verdicts = timed(ours.verdicts, cases)
         print(
-            f"{title}, {len(cases)} prompts on {model.device}: {1e3 * search / len(cases):.1f} ms a "
+            f"{title}, {len(cases)} on {model.device}: {1e3 * search / len(cases):.1f} ms a "
             f"prompt against the packed baseline's {1e3 * baseline / len(cases):.1f} ms: "
             f"{baseline / search:.2f}x. {sum(len(v.causes) for v in verdicts)} causes, engines "
             f"{ {verdict.engine for verdict in verdicts} }",

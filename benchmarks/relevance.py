@@ -54,7 +54,8 @@ def stability(study: Study) -> None:
         causes = [cause for verdict in runs[share] for cause in verdict.causes]
         line = (
             f"  {share}: {median(len(verdict.edges) for verdict in runs[share]):.0f}, "
-            f"{median(cause.routes for cause in causes):.0f}, {fmean(not c.paths for c in causes):.1%}"
+            f"{median(cause.routes for cause in causes):.0f}, "
+            f"{fmean(not c.paths for c in causes):.1%}"
         )
         if following:
             ranks, tops = [], []

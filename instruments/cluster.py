@@ -80,16 +80,8 @@ class Cluster:
     def started(self, info: RunInfo) -> Iterator[tuple[int, JudgeAll]]:
         """The window size, and a function from windows of cases to their verdicts."""
         with _connected(self.machine.ray_address) as ray:
-            gpus, cpus = (int(ray.cluster_resources().get(kind, 0)) for kind in ("GPU", "CPU"))
-            device = self.machine.device or ("cuda" if gpus else "cpu")
-            room = gpus if device == "cuda" else cpus
-            count = self.machine.workers or (gpus if device == "cuda" else len(ray.nodes()))
-            if not 0 < count <= room:
-                raise InputError(
-                    f"{count or 1} workers need a {device} device each, and Ray has {room}"
-                )
-            smallest = min(int(node["Resources"].get("CPU", cpus)) for node in ray.nodes())
-            threads = max(1, min(smallest, cpus // count))
+            nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+            device, count, threads = layout(nodes, self.machine)
             remote = ray.remote(
                 num_gpus=int(device == "cuda"),
                 num_cpus=threads if device == "cpu" else 0,
@@ -104,6 +96,18 @@ class Cluster:
             finally:
                 for actor in actors:
                     ray.kill(actor)
+
+
+def layout(nodes: list[dict[str, float]], machine: Machine) -> tuple[str, int, int]:
+    """The device, how many workers, and each one's threads. A worker must fit on one node."""
+    gpus, cpus = ([int(node.get(kind, 0)) for node in nodes] for kind in ("GPU", "CPU"))
+    device = machine.device or ("cuda" if any(gpus) else "cpu")
+    room = sum(gpus if device == "cuda" else cpus)
+    count = machine.workers or (room if device == "cuda" else sum(map(bool, cpus)))
+    if not 0 < count <= room:
+        raise InputError(f"{count or 1} workers need a {device} device each, and Ray has {room}")
+    fitting = [n for n in range(1, max(cpus) + 1) if sum(c // n for c in cpus) >= count]
+    return device, count, max(fitting, default=1)
 
 
 @contextmanager

@@ -1,22 +1,23 @@
-"""A progress bar on standard error."""
+"""A progress bar on standard error, which also works in a notebook and in a log."""
 
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Iterable
 from typing import TypeVar
 
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
+from tqdm import tqdm
 
 T = TypeVar("T")
 
 
-def tracked(items: Iterable[T], done: int, total: int, shown: bool = True) -> Iterator[T]:
+def tracked(items: Iterable[T], done: int, total: int, shown: bool = True) -> Iterable[T]:
     """`items` are the prompts after the `done` that an earlier command finished."""
-    words, bar, _, time_left = Progress.get_default_columns()
-    columns = words, bar, MofNCompleteColumn(), time_left, "left"
-    console = Console(stderr=True)
-    # A prompt on a large model can take minutes, which the default window would forget.
-    with Progress(*columns, console=console, disable=not shown, speed_estimate_period=3600) as bars:
-        task = bars.add_task("Resuming" if done else "Prompts", total=total, completed=done)
-        for item in items:
-            yield item
-            bars.advance(task)
+    return tqdm(
+        items,
+        desc="Resuming" if done else "Prompts",
+        initial=done,
+        total=total,
+        disable=not shown,
+        smoothing=0,  # A GPU finishes hundreds of prompts at once, so only the mean rate is useful.
+        mininterval=0.1 if sys.stderr.isatty() else 2,
+        bar_format="{desc} {bar:30} {n}/{total}, {remaining} left",
+    )

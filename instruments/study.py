@@ -124,7 +124,7 @@ def prepare(
     means = settings.ablation == "mean"
     info = RunInfo(
         system="transformer",
-        model=_model_info(transformer),
+        model=_model_info(transformer, None if isinstance(model, str | Path) else cases),
         settings={"tasks": list(by_task), **asdict(settings)},
         components=transformer.names,
         tasks={name: len(some) for name, some in by_task.items()},
@@ -195,12 +195,12 @@ def _named_apart(tasks: Iterable[Task]) -> list[Task]:
 
 
 def _with_canonical_names(settings: Settings, model: Transformer, cases: list[Case]) -> Settings:
-    marks = None
+    marks, longest = None, max(len(case.encoded.tokens) for case in cases if case.encoded)
     if settings.granularity == "position":
         marks = sorted({mark for case in cases if case.encoded for mark in case.encoded.positions})
 
     def named(given: Sequence[str] | None) -> list[str] | None:
-        return None if given is None else canonical(given, model.names, marks)
+        return None if given is None else canonical(given, model.names, marks, longest)
 
     return replace(
         settings,
@@ -210,15 +210,23 @@ def _with_canonical_names(settings: Settings, model: Transformer, cases: list[Ca
     )
 
 
-def _model_info(model: Transformer) -> ModelInfo:
+def _model_info(model: Transformer, in_memory: list[Case] | None) -> ModelInfo:
     bridge, name = model.bridge, model.bridge.cfg.model_name
     return ModelInfo(
         name=str(Path(name).resolve()) if Path(name).is_dir() else name,
         revision=getattr(getattr(bridge.original_model, "config", None), "_commit_hash", None),
         fingerprint=fingerprint(bridge),
+        behaviour=_behaviour(model, in_memory) if in_memory else None,
         layers=len(model.blocks),
         heads=bridge.cfg.n_heads,
     )
+
+
+@torch.no_grad()
+def _behaviour(model: Transformer, cases: list[Case]) -> str:
+    tokens = next(case.encoded.tokens for case in cases if case.encoded)
+    top = model.logits(torch.tensor([tokens], device=model.device))[0].float().topk(3)
+    return hashlib.sha256(repr([f"{x:.2f}" for x in top.values.tolist()]).encode()).hexdigest()[:16]
 
 
 def _digest(cases: list[Case]) -> str:

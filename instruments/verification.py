@@ -20,7 +20,7 @@ from causal.cause import Cause
 from causal.system import Value
 from instruments.progress import tracked
 from instruments.transformer.replay import DRIFT, bridge_of
-from reports.records import TokenIds, Verdict
+from reports.records import RunInfo, TokenIds, Verdict
 from reports.run import Run, load_run
 from reports.sites import all_causes
 
@@ -56,7 +56,7 @@ class Claim(NamedTuple):
     variables: tuple[str, ...]
     what: str
     setting: Setting
-    outcome: Literal["holds", "ends", "does not end"]
+    outcome: Literal["holds", "ends", "does not end"] | None
     margin: float | None = None
 
 
@@ -68,7 +68,7 @@ def verify(
     progress: bool = True,
     **options: Any,
 ) -> Verification:
-    """Check that each prompt's outcome holds, and that each stored cause ends it.
+    """On each prompt that has causes, check that the outcome holds and that each cause ends it.
 
     With `minimality`, also that it does not end with any one member or witness left out. `model`
     stands in for the run's own; `options` are `tokenizer`, `device` and `trust_remote_code`.
@@ -78,8 +78,10 @@ def verify(
     means = {task: _means(bridge, rows) for task, rows in run.info.references.items()}
     verdicts = [verdict for verdict in run.verdicts if all_causes(verdict)]
     for verdict in tracked(verdicts, 0, len(verdicts), progress):
-        claims = list(_claims(verdict, run.info.settings["definition"], minimality))
+        claims = list(_claims(verdict, run.info, minimality))
         problems = list(_check(bridge, verdict, claims, means.get(verdict.task), result))
+        if abs(_threshold(verdict, run.info) - (verdict.threshold or 0.0)) > 1e-4:
+            problems.append(((), "the threshold does not follow from the stored margins"))
         result.failures += [Failure(verdict.task, verdict.index, *problem) for problem in problems]
         result.prompts += 1
         result.causes += len(all_causes(verdict))
@@ -112,7 +114,7 @@ def _check(
             "ends": margin <= threshold,
             "does not end": margin > threshold - 2 * slack,
         }
-        if not met[claim.outcome]:
+        if claim.outcome and not met[claim.outcome]:
             yield claim.variables, f"{claim.what}: margin {margin:.4f}, threshold {threshold:.4f}"
         elif claim.margin is not None:
             result.largest_difference = max(result.largest_difference, abs(margin - claim.margin))
@@ -120,8 +122,10 @@ def _check(
                 yield claim.variables, f"the margin is {margin:.4f}, not the stored {claim.margin}"
 
 
-def _claims(verdict: Verdict, definition: str, minimality: bool) -> Iterator[Claim]:
+def _claims(verdict: Verdict, info: RunInfo, minimality: bool) -> Iterator[Claim]:
+    definition = info.settings["definition"]
     yield Claim((), "AC1 fails", {}, "holds", verdict.margin)
+    yield Claim((), "", dict.fromkeys(info.components, "ablated"), None, verdict.ablated_margin)
     for cause in all_causes(verdict):
         members = cause.variables
         values = cause.alternative or ("ablated",) * len(members)
@@ -132,6 +136,12 @@ def _claims(verdict: Verdict, definition: str, minimality: bool) -> Iterator[Cla
             for name in setting:
                 less = {other: value for other, value in setting.items() if other != name}
                 yield Claim(members, f"it does not need {name}", less, "does not end")
+
+
+def _threshold(verdict: Verdict, info: RunInfo) -> float:
+    margin, ablated = verdict.margin or 0.0, verdict.ablated_margin or 0.0
+    fraction: float = info.settings["threshold_fraction"]
+    return margin - fraction * (margin - ablated) if verdict.outcome == "effect" else 0.0
 
 
 def _restored(cause: Cause, definition: str) -> Iterator[Claim]:

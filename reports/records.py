@@ -23,6 +23,8 @@ class ModelInfo(Record):
     revision: str | None = None
     fingerprint: str | None = None
     """A digest of the weights, the configuration and the tokenizer."""
+    behaviour: str | None = None
+    """For a model in memory, a digest of its logits on the first prompt: hooks change those."""
     layers: int | None = None
     heads: int | None = None
 
@@ -118,3 +120,6 @@ class Verdict(Record):
     # A world of a structural model or a CILP network.
     world: dict[str, Value] = {}
     candidates: list[Candidate] = []
+
+    def __repr__(self) -> str:
+        return f"<Verdict {self.index} of {self.task!r}: {self.status}, {len(self.causes)} causes>"

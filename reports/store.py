@@ -30,6 +30,7 @@ LOCK = ".lock"
 DIGESTS = {
     "inputs_digest": "the prompts have changed",
     "model.fingerprint": "the model's weights, configuration or tokenizer have changed",
+    "model.behaviour": "the model's output has changed, as a hook would change it",
     "references": "the prompts over which means are taken have changed",
 }
 
@@ -105,7 +106,8 @@ class RunWriter:
         # Listed before run.json is looked for, which another command writes first.
         taken = [name for name in (VERDICTS, COMPONENTS, REPORT) if (self.folder / name).exists()]
         if (self.folder / INFO).exists():
-            if changes := differences(read_info(self.folder), self.info):
+            # A run that was refused before its first verdict has nothing to lose.
+            if (changes := differences(read_info(self.folder), self.info)) and self._has_verdicts():
                 raise InputError(
                     f"{self.folder} holds another run, which is left as it is: "
                     f"{'; '.join(changes)}. Give another --out"
@@ -116,8 +118,12 @@ class RunWriter:
                 "overwritten: give another --out"
             )
 
+    def _has_verdicts(self) -> bool:
+        path = self.folder / VERDICTS
+        return path.exists() and path.stat().st_size > 0
+
     def _open(self) -> None:
-        if not (self.folder / INFO).exists():
+        if not self._has_verdicts():
             with replacing(self.folder / INFO) as path:
                 path.write_text(json.dumps(self.info.model_dump(mode="json"), indent=2) + "\n")
         self.done = self._end = 0

@@ -1,10 +1,27 @@
 """From a trial to a cause, and what each member of a cause contributes to it."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from causal.cause import MARGINAL_SHARE, Cause
 from causal.heuristic.trials import NONE, Ask, Group, Ledger, Plan, Trial
 from causal.system import System, Value
+
+
+class Trials:
+    """From the names in a cause back to indices."""
+
+    def __init__(self, system: System) -> None:
+        self._index = {variable.name: v for v, variable in enumerate(system.variables)}
+        self._actual = {v.name: v.values[v.actual] for v in system.variables}
+
+    def group(self, names: Iterable[str]) -> Group:
+        return frozenset(map(self._index.__getitem__, names))
+
+    def of(self, setting: Mapping[str, Value]) -> Trial:
+        """Freezing alone changes nothing."""
+        ablated = self.group(name for name in setting if setting[name] != self._actual[name])
+        return Trial(ablated, self.group(setting) - ablated if ablated else NONE)
 
 
 def cause_of(system: System, ledger: Ledger, members: Group, trial: Trial) -> Cause:
@@ -27,18 +44,14 @@ def cause_of(system: System, ledger: Ledger, members: Group, trial: Trial) -> Ca
 
 def weighed(system: System, ledger: Ledger, causes: list[Cause]) -> Plan[list[Cause]]:
     """The causes with `contributions` and `marginal` filled in, by real passes."""
-    index = {variable.name: v for v, variable in enumerate(system.variables)}
-    actual = {variable.name: variable.values[variable.actual] for variable in system.variables}
+    named = Trials(system)
 
     def spared(cause: Cause, member: str) -> Trial:
         setting = dict(zip(cause.variables, cause.alternative, strict=True)) | cause.witness
         del setting[member]
-        ablated = frozenset(index[name] for name, value in setting.items() if value != actual[name])
-        return Trial(
-            ablated, frozenset(map(index.__getitem__, setting)) - ablated if ablated else NONE
-        )
+        return named.of(setting)
 
-    ends = [Trial(NONE), Trial(frozenset(index.values()))]
+    ends = [Trial(NONE), Trial(frozenset(range(ledger.variables)))]
     trials = [[spared(cause, member) for member in cause.variables] for cause in causes]
     yield Ask([*ends, *(trial for each in trials for trial in each)])
     least = MARGINAL_SHARE * abs(ledger.margins[ends[0]] - ledger.margins[ends[1]])

@@ -6,24 +6,23 @@ components until the dependence appears. Dependence alone is AC2(a) and one case
 witness is pruned, AC2(b) is checked on all its subsets, and slopes attack the rest of AC2(b).
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 
 from causal.cause import MARGINAL_SHARE, Bounds, Cause, Findings
+from causal.heuristic.ac2b import survives
 from causal.heuristic.evidence import cause_of
 from causal.heuristic.guided import Guided
 from causal.heuristic.screening import Hints, one, strongest
 from causal.heuristic.trials import NONE, Ask, Group, Plan, Trial, together
 from causal.system import Search, System
 
-KNOWN_TRIES = 3
-"""How many of guided search's sets are tried as a contingency for each variable."""
+KNOWN_TRIES, PARTNERS = 3, 8
+"""How many sets that end the outcome are examined for a variable, and partners tried with it."""
 FEWEST_RESTORED, MOST_RESTORED = 8, 24
 """How many variables get a complement of their own."""
-RESTORING_PASSES, ATTACK_ROUNDS = 5, 3
+RESTORING_PASSES = 5
 
 
 def greedy(system: System, bounds: Bounds, hints: Hints | None = None) -> Search[Findings]:
@@ -59,7 +58,24 @@ class Greedy(Guided):
         for group in holding[:KNOWN_TRIES]:
             if cause := (yield from self.examine(x, ledger.lowest[group])):
                 return cause
-        return (yield from self.restore(x)) if restore else None
+        if not restore:
+            return None
+        return (yield from self.with_one_partner(x)) or (yield from self.restore(x))
+
+    def with_one_partner(self, x: int) -> Plan[Cause | None]:
+        """The partner may be a cause itself, since holding x can save the outcome from it."""
+        ledger, witnesses = self.ledger, self.witnesses
+        others = [v for v in self.screen.eligible if v != x and v not in self.hints.inputs]
+        trials = []
+        for partner in reversed(strongest(others, self.promise, 0, PARTNERS, PARTNERS)):
+            pair = frozenset([x, partner])
+            frozen = witnesses.ranked(pair, witnesses.gains_of(pair))[: max(witnesses.size - 1, 0)]
+            trials.append(Trial(pair, frozenset(frozen)))
+        yield Ask(trials)
+        for trial in list(filter(ledger.ends, trials))[:KNOWN_TRIES]:
+            if cause := (yield from self.examine(x, trial)):
+                return cause
+        return None
 
     def restore(self, x: int) -> Plan[Cause | None]:
         """Restore the weakest first. One that the outcome cannot spare is restored for good."""
@@ -105,46 +121,9 @@ class Greedy(Guided):
         contingency = trial.ablated - {x}
         if len(contingency) + len(trial.frozen) > self.witnesses.size:
             return None
-        if contingency and not (yield from self.survives(x, contingency, trial.frozen)):
+        if contingency and not (
+            yield from survives(ledger, one(x), Trial(contingency, trial.frozen))
+        ):
             return None
         cause = cause_of(self.system, ledger, one(x), trial)
         return replace(cause, ac2b="searched" if contingency else "exhaustive")
-
-    def survives(self, x: int, contingency: Group, frozen: Group) -> Plan[bool]:
-        """AC2(b): with x held, no part of the witness ends the outcome, whatever else is frozen."""
-        ledger = self.ledger
-        # The worst freezing for this contingency is found once, and serves every x.
-        worst = (yield from self.attack(Trial(contingency, frozen), NONE, contingency)).frozen
-        first = Trial(contingency, worst | {x})
-        yield Ask([first])
-        if not ledger.holds(first):
-            return False
-        parts = [part for part in _subsets(contingency) if part]
-        attacks = [Trial(part, worst | {x}) for part in parts]
-        trials = [Trial(part, held | {x}) for part in parts for held in _subsets(frozen)]
-        rest = frozenset(np.flatnonzero(self.witnesses.pool).tolist()) - contingency
-        trials += [*attacks, *(Trial(part, rest) for part in parts)]
-        yield Ask(trials)
-        if not all(map(ledger.holds, trials)):
-            return False
-        lowest = min(attacks, key=ledger.margins.__getitem__)
-        return ledger.holds((yield from self.attack(lowest, one(x), contingency)))
-
-    def attack(self, trial: Trial, held: Group, barred: Group) -> Plan[Trial]:
-        """Freeze all that slopes say would lower the margin, for a few rounds; give the lowest."""
-        ledger, seen = self.ledger, [trial]
-        for _ in range(ATTACK_ROUNDS):
-            yield Ask(slopes=[seen[-1]])
-            gains = self.witnesses.gains_at(seen[-1])
-            gains[list(seen[-1].frozen)] += 2 * self.witnesses.least_gain + 1e-12
-            useful = np.flatnonzero(self.witnesses.pool & (gains > self.witnesses.least_gain))
-            seen.append(Trial(trial.ablated, frozenset(useful.tolist()) - barred | held))
-            yield Ask([seen[-1]])
-            if not ledger.holds(seen[-1]) or seen[-1] == seen[-2]:
-                break
-        return min(seen, key=ledger.margins.__getitem__)
-
-
-def _subsets(group: Group) -> Iterator[Group]:
-    for size in range(len(group) + 1):
-        yield from map(frozenset, combinations(sorted(group), size))

@@ -25,7 +25,7 @@ EFFORT, ALLOWANCE = 2.5, (200, 600)
 """Unlikely pairs are tried up to this many evaluations for each variable, within these limits."""
 NEAR, NEARER, VERY_NEAR, NEAREST = 0.5, 1.0, 1.5, 5.0
 """Grades of `nearness`. A miss earns, in turn: slopes of its members, more witnesses, a place in
-the queue for slopes of its own, and those at once."""
+the queue for slopes of its own, and swaps within its best witness."""
 MOST_LEARNT, SECOND_ROUNDS = 8, 6
 """How many members, and how many pairs, get slopes in one wave."""
 LARGER_TRIES, LARGER_PARTNERS, OPTIMISM = 2, 10, 1.2
@@ -115,7 +115,8 @@ class Guided:
         waiting = sorted(chances, key=lambda pair: (-chances[pair], sorted(pair)))
         likely = sum(chance >= 1 for chance in chances.values())
         allowance = int(np.clip(EFFORT * len(self.system.variables), *ALLOWANCE))
-        size, misses = min(max(likely, WAVE), MOST_PAIRS), []
+        size = min(max(likely, WAVE), MOST_PAIRS)
+        misses: list[Group] = []
         while waiting or misses:
             wave, waiting = waiting[:size], waiting[size:]
             yield from self.attempt(wave)
@@ -166,16 +167,20 @@ class Guided:
         unknown = [member for member in members if member not in witnesses.gains][:MOST_LEARNT]
         trials = [ledger.lowest.get(member, Trial(member)) for member in unknown]
         yield Ask(slopes=trials)
-        witnesses.gains |= {trial.ablated: witnesses.gains_at(trial) for trial in trials}
+        witnesses.gains |= {trial.ablated: ledger.gains(trial) for trial in trials}
         trials = [witnesses.propose(group) for group in near]
         for group in near:
             if self.nearness(group) > NEARER:
+                lead = one(max(group, key=self.screen.drops.__getitem__))
+                trials.append(Trial(group, ledger.lowest.get(lead, Trial(NONE)).frozen - group))
                 trials.append(witnesses.usual(group))
                 trials.append(witnesses.blind(group, self.hints.unreliable))
         yield Ask(trials)
 
     def second_round(self, group: Group) -> Plan[bool]:
         yield from self.witnesses.improve(self.ledger.lowest[group], always=True)
+        if self.nearness(group) > NEAREST:
+            yield Ask(self.witnesses.swaps(self.ledger.lowest[group]))
         return self.ends(group)
 
     def settle(self, group: Group) -> Plan[bool]:

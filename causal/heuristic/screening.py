@@ -74,10 +74,10 @@ def screen(system: System, witnesses: Witnesses, hints: Hints) -> Plan[Screen]:
     yield Ask(slopes=[Trial(frozenset(idle)), *(Trial(one(v)) for v in leaders)])
     restores[idle] = np.fmax(restores, ledger.slopes[Trial(frozenset(idle))].freeze)[idle]
     for leader in leaders:
-        witnesses.gains[one(leader)] = witnesses.gains_at(Trial(one(leader)))
+        witnesses.gains[one(leader)] = ledger.gains(Trial(one(leader)))
     yield Ask(slopes=[witnesses.propose(one(v)) for v in leaders])
     for leader in leaders:
-        gains = witnesses.gains_at(witnesses.propose(one(leader)))
+        gains = ledger.gains(witnesses.propose(one(leader)))
         witnesses.gains[one(leader)] = np.maximum(gains, witnesses.gains[one(leader)] / 2)
         witnesses.shared += witnesses.gains[one(leader)] / len(leaders)
     unmasked = witnesses.propose(NONE)

@@ -46,6 +46,7 @@ class Ledger:
         self.lowest: dict[Group, Trial] = {}
         """For each ablated set, its trial with the lowest margin, within `witness_size`."""
         self.evaluations = 0
+        self.variables, self.tolerance = len(system.variables), system.tolerance
         self.line = system.threshold - system.tolerance
         self.doubt = system.threshold + system.tolerance
         self._actual = np.array([variable.actual for variable in system.variables], dtype=np.int16)
@@ -56,6 +57,13 @@ class Ledger:
     def holds(self, trial: Trial) -> bool:
         """Within rounding of the threshold, a trial neither ends the outcome nor holds it."""
         return self.margins[trial] > self.doubt
+
+    def gains(self, trial: Trial) -> Floats:
+        """By this trial's slopes, how much lower the margin is with each variable frozen."""
+        slopes, frozen = self.slopes[trial], list(trial.frozen)
+        gains = -slopes.freeze
+        gains[frozen] = slopes.release[frozen]
+        return np.nan_to_num(gains)
 
     def drive(self, plan: Plan[T]) -> Search[T]:
         while True:

@@ -24,18 +24,10 @@ class Witnesses:
         if bounds.pool is not None:
             self.pool = np.isin(np.arange(count), list(bounds.pool))
         self.size = ledger.witness_size
-        self.least_gain = system.tolerance
         self.gains: dict[Group, Floats] = {}
         """For an ablated set, how far freezing each variable is thought to lower the margin."""
         self.shared = np.zeros(count)
         """The same for a typical set, per unit of its effect: compensators recur on a prompt."""
-
-    def gains_at(self, trial: Trial) -> Floats:
-        slopes = self.ledger.slopes[trial]
-        gains = -slopes.freeze
-        frozen = list(trial.frozen)
-        gains[frozen] = slopes.release[frozen]
-        return np.nan_to_num(gains)
 
     def gains_of(self, group: Group) -> Floats:
         if group in self.gains:
@@ -49,10 +41,10 @@ class Witnesses:
         A frozen backup has no slope while its own backup makes up for it.
         """
         gains = np.where(self.pool, gains, -np.inf)
-        gains[list(keep)] += 2 * self.least_gain + 1e-12
+        gains[list(keep)] += 2 * self.ledger.tolerance + 1e-12
         gains[list(group)] = -np.inf
         gains[: min(group, default=0)] = -np.inf
-        useful = np.flatnonzero(gains > self.least_gain)
+        useful = np.flatnonzero(gains > self.ledger.tolerance)
         return useful[np.argsort(-gains[useful], kind="stable")][: self.size + RIVALS].tolist()
 
     def propose(self, group: Group) -> Trial:
@@ -70,6 +62,18 @@ class Witnesses:
         later = (v for v in sorted(unreliable - group) if v > first and self.pool[v])
         return Trial(group, frozenset(islice(later, min(self.size, BLIND))))
 
+    def swaps(self, trial: Trial) -> list[Trial]:
+        """Slopes misjudge how witnesses interact: each weak one dropped, or swapped for a rival."""
+        group, gains = trial.ablated, self.gains_of(trial.ablated)
+        rivals = [
+            *[v for v in self.ranked(group, self.shared) if v not in trial.frozen][:RIVALS],
+            *[v for v in self.ranked(group, gains) if v not in trial.frozen][:RIVALS],
+        ]
+        weakest = sorted(trial.frozen, key=lambda v: (gains[v], v))[:RIVALS]
+        kept = [trial.frozen - {v} for v in weakest]
+        kept += [trial.frozen] * (len(trial.frozen) < self.size)
+        return [Trial(group, rest | new) for rest in kept for new in (NONE, *({v} for v in rivals))]
+
     def improve(self, trial: Trial, always: bool = False) -> Plan[None]:
         """Follow slopes from `trial` until the outcome ends or no witness promises to end it.
 
@@ -78,10 +82,10 @@ class Witnesses:
         """
         ledger, group = self.ledger, trial.ablated
         visited: set[Trial] = set()
-        while trial not in visited and len(visited) <= min(self.size, 8):
+        while trial not in visited and len(visited) <= min(self.size + 1, 8):
             visited.add(trial)
             yield Ask(slopes=[trial])
-            gains = self.gains[group] = self.gains_at(trial)
+            gains = self.gains[group] = ledger.gains(trial)
             if ledger.ends(ledger.lowest[group]):
                 return
             ranked = self.ranked(group, gains, keep=trial.frozen)

@@ -107,7 +107,7 @@ def _condition(row: Row, study: str, judges: Iterable[Judge]) -> Condition:
         won = bool(program.holds(urns.actual))
         if stated.get("outcome") and truth(row["outcome"], "the outcome") != won:
             raise InputError(f"the outcome differs from the rule's, which is {int(won)}")
-        cause = members_of(row["cause"], urns.variables, "the cause")
+        cause = members_of(row["cause"], urns.variables, "the cause", urns.actual.tolist())
         predictions: dict[str, float] = {}
         for judge in judges:
             scores = judge.scores(program, urns, plural_size(len(urns.variables), len(cause)))

@@ -1,6 +1,7 @@
 """What `select`, `learn` and `ratings` print."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from math import isclose, nan
 from typing import TYPE_CHECKING
 
 from rich.console import Console
@@ -27,20 +28,32 @@ def show_selection(selection: "Selection") -> None:
         model += f", {counted(judge.pondering.subjects, 'simulated subject')}"
     print(f"Rule:    {program}\nPriors:  {priors}\nActual:  {world}\nOutcome: {selection.outcome}")
 
+    scores = {frozenset(each.variables): each.score for each in verdict.candidates}
+    shown = [
+        each
+        for each in verdict.candidates
+        if not any(
+            isclose(scores.get(frozenset(each.variables) - {name}, nan), each.score)
+            for name in each.variables
+            if not verdict.relevance.get(name)
+        )
+    ]
     print(f"\nWhat people would cite ({model})")
     _table(
         ["candidate", "score", *(["spread", "relevance", "routes"] * simulated), "actual cause"],
         [
             [
-                " & ".join(each.variables),
+                _literals(each.variables, verdict.world),
                 each.score,
                 *([each.spread, each.relevance, each.routes] * simulated),
                 "yes" if each.is_cause else "no",
             ]
-            for each in verdict.candidates
+            for each in shown
         ],
         MOST_ROWS,
     )
+    if padded := len(verdict.candidates) - len(shown):
+        print(f"Left out: {padded} that only add an irrelevant variable, at the same score.")
     if selection.size < len(program.variables):
         print(f"Candidates have at most {counted(selection.size, 'member')} (--max-size).")
 
@@ -49,7 +62,7 @@ def show_selection(selection: "Selection") -> None:
         ["cause", "witness", "score", "routes"],
         [
             [
-                " & ".join(cause.variables),
+                _literals(cause.variables, verdict.world),
                 ", ".join(f"{name}={value}" for name, value in cause.witness.items()),
                 cause.score,
                 "; ".join(" → ".join(path) for path in cause.paths),
@@ -67,6 +80,11 @@ def show_selection(selection: "Selection") -> None:
     print(", ".join(meanings[:MOST_ROWS]) + (", ..." if len(meanings) > MOST_ROWS else "."))
 
 
+def _literals(names: Sequence[str], world: Mapping[str, object]) -> str:
+    """Each variable at its value in `world`: `A & ~B`."""
+    return " & ".join(name if world[name] else f"~{name}" for name in names)
+
+
 def show_learning(learning: "Learning") -> None:
     print(f"Rule: {learning.rule}\n")
     _table(
@@ -75,7 +93,7 @@ def show_learning(learning: "Learning") -> None:
             [
                 " ".join(f"{value:<{len(name)}}" for name, value in trial.world.items()),
                 trial.outcome,
-                " & ".join(trial.explanation),
+                _literals(trial.explanation, trial.world),
                 ", ".join(trial.relevant),
             ]
             for trial in learning.trials

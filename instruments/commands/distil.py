@@ -60,12 +60,9 @@ def distil(
 
     from instruments.twin import distillation
     from instruments.twin.terminal import print_twin
-    from instruments.twin.twin import check_folder
     from reports.run import load_run
 
     source = load_run(run)
-    if out:
-        check_folder(out)
     twin = distillation.distil(
         source,
         " ".join(groups) if groups else None,
@@ -74,12 +71,17 @@ def distil(
         n_prompts=n_prompts,
         n_interventions=n_interventions,
         seed=seed,
+        for_folder=out,
         model=model,
         device=device,
         trust_remote_code=trust_remote_code,
     )
     if as_json:
-        print(json.dumps(twin.as_json() | {"folder": str(twin.write(out).folder)}))
+        folder = None
+        try:
+            folder = str(twin.write(out).folder)
+        finally:  # The result took the model's time, so it is printed even if it cannot be stored.
+            print(json.dumps(twin.as_json() | {"folder": folder}))
     else:
         print_twin(twin, source, Console())
         print(f"Wrote {twin.write(out).folder}", file=sys.stderr)

@@ -93,8 +93,14 @@ class BlockEngine(Engine):
         args, kwargs = self._calls[layer]
         if self._cache is not None and self.count > 1:
             self._cache.owners = owners
+
+        def by_row(value: Any) -> Any:  # Some families insist on a mask for each row.
+            is_mask = isinstance(value, Tensor) and value.dim() == 4
+            return value.expand(len(owners), -1, -1, -1) if is_mask else value
+
+        args, kwargs = tuple(map(by_row, args)), {key: by_row(x) for key, x in kwargs.items()}
         if kwargs.get("alibi") is not None:  # It is [row * head, ...], and does not broadcast.
-            kwargs = {**kwargs, "alibi": kwargs["alibi"].repeat(len(owners), 1, 1)}
+            kwargs["alibi"] = kwargs["alibi"].repeat(len(owners), 1, 1)
         with self.model.editing(edit, len(stream)):
             output = self.model.blocks[layer](stream, *args, **kwargs)
         return output if isinstance(output, Tensor) else output[0]

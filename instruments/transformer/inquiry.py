@@ -7,6 +7,7 @@ import numpy as np
 
 from causal.cause import Bounds, BrokenChain, Cause, Findings
 from causal.exact.exhaustive import exhaustive
+from causal.heuristic.ac2b import surviving
 from causal.heuristic.evidence import weighed
 from causal.heuristic.greedy import greedy
 from causal.heuristic.guided import guided
@@ -92,9 +93,10 @@ def _search(system: TransformerSystem, bounds: Bounds, settings: Settings) -> Se
             system, settings.definition, bounds, MOST_EXHAUSTIVE_EVALUATIONS
         )
         ledger = Ledger(system)
-        return replace(
-            found, causes=(yield from ledger.drive(weighed(system, ledger, found.causes)))
+        causes = yield from ledger.drive(
+            surviving(system, ledger, found.causes, settings.definition)
         )
+        return replace(found, causes=(yield from ledger.drive(weighed(system, ledger, causes))))
     # Layer 0 acts as part of the embedding. There and in the MLPs, slopes can have the wrong sign.
     engine = system.engine
     inputs = engine.layer_of == 0

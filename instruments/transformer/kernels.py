@@ -18,7 +18,7 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """`F.linear`, by oneDNN on the CPU: torch's default BLAS is 3x slower on AMD processors."""
     if not _suits_onednn(weight):
         return nn.functional.linear(inputs, weight, bias)
-    return _Linear.apply(inputs, weight, weight.T, bias)
+    return _product(weight, weight.T, bias, inputs)
 
 
 def install(blocks: nn.Module) -> None:
@@ -30,10 +30,7 @@ def install(blocks: nn.Module) -> None:
     for module in dense:
         weight = module.weight.T if type(module) is Conv1D else module.weight
         if pack:
-            both = [
-                torch.ops.mkldnn._reorder_linear_weight(w.contiguous()) for w in (weight, weight.T)
-            ]
-            module.forward = partial(_packed, *both, module.bias)
+            module.forward = partial(_product, _pack(weight), _pack(weight.T), module.bias)
         else:
             module.forward = partial(linear, weight=weight, bias=module.bias)
     for module in modules:
@@ -47,9 +44,15 @@ def _suits_onednn(weight: Tensor) -> bool:
     return weight.is_cpu and weight.dtype == torch.float32 and torch.backends.mkldnn.is_available()
 
 
-def _packed(weight: Tensor, transposed: Tensor, bias: Tensor | None, inputs: Tensor) -> Tensor:
+def _pack(weight: Tensor) -> Tensor:
+    return torch.ops.mkldnn._reorder_linear_weight(weight.contiguous())
+
+
+def _product(weight: Tensor, transposed: Tensor, bias: Tensor | None, inputs: Tensor) -> Tensor:
     if inputs.requires_grad:
-        return _Linear.apply(inputs, weight, transposed, bias)
+        # Reshaped out here: a view made inside a custom function may not be changed in place.
+        flat = _Linear.apply(inputs.flatten(0, -2), weight, transposed, bias)
+        return flat.unflatten(0, inputs.shape[:-1])
     return _onednn(inputs, weight, bias)
 
 

@@ -3,7 +3,7 @@
 import copy
 import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,6 @@ WELL_KNOWN = (
     *(f"EleutherAI/pythia-{size}" for size in ("70m", "160m", "410m", "1b")),
     "HuggingFaceTB/SmolLM2-135M",
 )
-SAME_TYPE_INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -100,8 +99,7 @@ def fingerprint(bridge: TransformerBridge) -> str:
         repr([x for x in sorted(config.items()) if not x[0].startswith(elsewhere)]).encode()
     )
     for weight in bridge.original_model.parameters():
-        bits = weight.detach().view(SAME_TYPE_INTEGERS[weight.element_size()])
-        digest.update(bits.sum(dim=-1, dtype=bits.dtype).cpu().numpy().tobytes())
+        digest.update(weight.detach().flatten().view(torch.uint8).cpu().numpy().data)
     return digest.hexdigest()[:16]
 
 
@@ -139,6 +137,7 @@ def _wrap(
         raise InputError("this model does not say where it came from: pass tokenizer= as well")
     tokenizer = copy.deepcopy(tokenizer) if tokenizer else load_tokenizer(name, trust_remote_code)
     twin = _twin(model, device, dtype)
+    hooked = {name: module for name, module in twin.named_modules() if _has_hooks(module)}
     twin.config.architectures = twin.config.architectures or [type(model).__name__]
     tokens = torch.arange(1, 9, device=device)[None]
     with torch.no_grad():
@@ -152,13 +151,30 @@ def _wrap(
             bridge = TransformerBridge.boot_transformers(
                 name or type(model).__name__, hf_model=twin, tokenizer=tokenizer
             ).eval()
-        # The bridge writes attention anew, and misses some rare options of a configuration.
-        if not torch.allclose(bridge(tokens), expected, atol=_slack(expected)):
+        # The bridge writes attention and norms anew. So it misses some rare options of a
+        # configuration, and the hooks on those modules.
+        called: set[nn.Module] = set()
+        with ExitStack() as stack:
+            for module in hooked.values():
+                stack.enter_context(module.register_forward_pre_hook(lambda m, _: called.add(m)))
+            logits = bridge(tokens)
+        if skipped := [path for path, module in hooked.items() if module not in called]:
+            raise InputError(
+                f"TransformerLens would skip your hook on {skipped[0]}: hook a block, an MLP or "
+                "an output projection, or pass a TransformerBridge with its own hooks"
+            )
+        if not torch.allclose(logits, expected, atol=_slack(expected)):
             raise InputError(
                 f"TransformerLens does not reproduce the logits of this {type(model).__name__}, "
                 "so no verdict on it could be trusted"
             )
     return bridge
+
+
+def _has_hooks(module: nn.Module) -> bool:
+    """Not counting those with which transformers collects attention weights."""
+    hooks = [*module._forward_hooks.values(), *module._forward_pre_hooks.values()]
+    return any(not getattr(hook, "__module__", "").startswith("transformers.") for hook in hooks)
 
 
 def _slack(logits: torch.Tensor) -> float:

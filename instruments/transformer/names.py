@@ -10,11 +10,15 @@ DOTTED = re.compile(r"(\d+)\.(\d+)")
 
 
 def canonical(
-    given: Iterable[str], known: Sequence[str], positions: Iterable[str] | None
+    given: Iterable[str],
+    known: Sequence[str],
+    positions: Iterable[str] | None,
+    longest: int | None = None,
 ) -> list[str]:
     """The names in causal order, in any letter case, also as `9.9` or with commas between.
 
     `positions` are the tasks' named positions, or None if variables have no position.
+    `longest` is the most tokens that a prompt has.
     """
     order = {name: place for place, name in enumerate(known)}
     marks = {mark.casefold(): mark for mark in positions or ()}
@@ -30,6 +34,8 @@ def canonical(
             if position.casefold() not in marks:
                 raise unknown("position", position, marks.values())
             position = marks[position.casefold()]
+        elif at and longest and not -longest <= int(position) < longest:
+            raise InputError(f"{name} lies outside every prompt: the longest has {longest} tokens")
         found.add((order[component], component + at + position))
     return [name for _, name in sorted(found)]
 

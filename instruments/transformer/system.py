@@ -1,7 +1,7 @@
 """One prompt of an engine's pack, as a causal system; and the choice of a checked engine."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
@@ -11,7 +11,14 @@ from causal.system import FREE, Batch, Floats, Slopes, Variable
 from instruments.transformer.blocks import BlockEngine, TrimmedBlockEngine
 from instruments.transformer.engine import Engine, is_out_of_memory, numpy
 from instruments.transformer.model import Transformer
-from instruments.transformer.recording import ACTUAL, VALUES, Baseline, first_difference, record
+from instruments.transformer.recording import (
+    ABLATED,
+    ACTUAL,
+    VALUES,
+    Baseline,
+    first_difference,
+    record,
+)
 from tasks.prompt import Encoded
 
 LEAST_TOLERANCE = 1e-4
@@ -21,9 +28,9 @@ ROUNDING = {torch.float32: 64, torch.float16: 4, torch.bfloat16: 2}
 
 @dataclass(frozen=True, slots=True)
 class TransformerSystem:
-    engine: Engine
-    owner: int
-    variables: Sequence[Variable]
+    engine: Engine = field(repr=False)
+    owner: int = field(repr=False)
+    variables: Sequence[Variable] = field(repr=False)
     threshold: float
     tolerance: float
 
@@ -85,10 +92,11 @@ def checked_engine(
 
 def _agrees(engine: Engine) -> bool:
     probe = np.repeat(np.array(engine.recording.probe, dtype=np.int16), engine.positions)
-    # A sibling that parts from the probe in the last layer makes the two share attention.
+    # Beside it go a row that parts from it at once, and one that shares its last attention.
     sibling = probe.copy()
     sibling[-1] = ACTUAL if probe[-1] == FREE else FREE
-    owners = np.tile(np.arange(engine.count), 2)
-    margins = engine.margins(np.repeat([probe, sibling], engine.count, axis=0), owners)
+    owners = np.tile(np.arange(engine.count), 3)
+    rows = [probe, sibling, np.full_like(probe, ABLATED)]
+    margins = engine.margins(np.repeat(rows, engine.count, axis=0), owners)
     error = margins[: engine.count] - engine.whole_margins(engine.recording.probe_logits)
     return not np.any(np.abs(error) > tolerances(engine))

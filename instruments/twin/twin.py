@@ -141,15 +141,15 @@ class Twin(Plan):
         return f"<pre>{escape(self.program.listing())}</pre>{table}"
 
 
-def check_folder(folder: Path, plan: Plan | None = None) -> None:
-    """Refuse, before the model is run, a folder that no twin, or none of `plan`, could go to."""
+def check_folder(folder: Path, plan: Plan) -> None:
+    """Refuse, before the model is run, a folder that the twin of `plan` could not be written to."""
     if folder.is_file():
         raise InputError(f"{folder} is a file, and a twin is a folder: give another --out")
     if not (folder / INFO).exists():
         return
     if (there := read_info(folder).settings.get("twin_of")) is None:
         raise InputError(f"{folder} holds a run that is no twin: give another --out")
-    here = json.loads(json.dumps(plan.identity())) if plan else {}
+    here = json.loads(json.dumps(plan.identity()))
     if changed := [key for key in here if there.get(key) != here[key]]:
         raise InputError(
             f"{folder} holds another twin, which is left as it is: it differs in "

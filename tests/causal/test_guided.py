@@ -6,8 +6,10 @@ import pytest
 from causal.cause import Bounds
 from causal.exact.exhaustive import exhaustive
 from causal.heuristic import guided as guided_module
+from causal.heuristic.ac2b import surviving
 from causal.heuristic.greedy import greedy
 from causal.heuristic.guided import guided
+from causal.heuristic.trials import Ledger
 from causal.rounding import beyond_doubt
 from causal.system import run
 from tests.causal.planted import CIRCUITS, Circuit, fed
@@ -142,6 +144,21 @@ def test_greedy_search_rejects_the_preempted_thrower():
     causes = found_by(greedy, Circuit(equations, lambda v: v["SH"] + v["BH"] - 0.5)).causes
 
     assert {cause.variables for cause in causes} == {("ST",), ("SH",)}
+
+
+def test_ac2b_may_freeze_what_lies_outside_the_pool():
+    equations = {"A": fed, "B": fed, "R": lambda v: v["u"] * 0.5 * (1 - v["B"])}
+    circuit = Circuit(equations, lambda v: v["A"] + 2 * v["B"] + v["R"] - 1.2, idle=0)
+    bounds = Bounds(1, 1, frozenset([0, 1]))
+    within = run(exhaustive(circuit, "updated", bounds), circuit).causes
+    ledger = Ledger(circuit)
+
+    kept = run(ledger.drive(surviving(circuit, ledger, within, "updated")), circuit)
+
+    assert not circuit.meets_updated_ac2(["A"], {"B": "ablated"})
+    assert ("A",) in {cause.variables for cause in within}
+    for causes in (kept, found_by(greedy, circuit, bounds).causes):
+        assert ("A",) not in {cause.variables for cause in causes}
 
 
 @pytest.mark.parametrize("case", [*CIRCUITS, *range(8)])

@@ -5,6 +5,8 @@ import pytest
 
 import instruments
 from causal.errors import InputError
+from instruments.cluster import layout
+from instruments.settings import Machine
 from reports.store import RunWriter
 from tests.transformer import tiny
 
@@ -42,3 +44,13 @@ def test_a_killed_workers_prompts_are_done_again(model, model_folder, tmp_path, 
 def test_a_model_in_memory_cannot_go_to_workers(model, records):
     with pytest.raises(InputError, match="save it"):
         instruments.explain(model, records, tokenizer=tiny.tokenizer(), workers=2)
+
+
+def test_every_worker_fits_on_a_node():
+    nodes = [{"CPU": 16}, {"CPU": 16, "GPU": 2}, {}]
+
+    assert layout(nodes, Machine()) == ("cuda", 2, 16)
+    assert layout(nodes, Machine(device="cpu")) == ("cpu", 2, 16)
+    assert layout(nodes, Machine(device="cpu", workers=3)) == ("cpu", 3, 8)
+    with pytest.raises(InputError, match="Ray has 2"):
+        layout(nodes, Machine(workers=3))

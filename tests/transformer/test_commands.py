@@ -85,6 +85,7 @@ def test_changed_prompts_or_weights_are_never_resumed(
     [
         (["--components", "L1H7"], "unknown component 'L1H7'"),
         (["--circuit", "MLP1@3"], "needs --granularity position"),
+        (["--circuit", "MLP1@99", "--granularity", "position"], "outside every prompt"),
         (["--outcome", "answr"], "answer"),
         (["--max-cause-size", "0"], "--max-cause-size"),
         (["--threshold-fraction", "1.5"], "between 0 and 1"),

@@ -259,6 +259,61 @@ def test_verify_catches_a_false_cause(model, records, change, problem):
     assert any(problem in failure.problem for failure in result.failures)
 
 
+@pytest.mark.parametrize(
+    ("key", "problem"), [("threshold", "does not follow"), ("ablated_margin", "not the stored")]
+)
+def test_verify_catches_a_false_threshold(model, records, key, problem):
+    run = explain(model, records[:1])
+    forged = run.verdicts[0].model_copy(update={key: getattr(run.verdicts[0], key) + 0.01})
+
+    assert any(problem in f.problem for f in verify(Run(run.info, [forged]), model).failures)
+
+
+def test_a_hook_that_steers_in_place_is_part_of_what_is_explained(records):
+    model = tiny.hf_model("gpt2")
+    model.transformer.h[1].mlp.register_forward_hook(
+        lambda _, __, out: out.add_(torch.arange(32) / 64)
+    )
+
+    verdicts = explain(model, records).verdicts
+
+    assert any(verdict.causes for verdict in verdicts)
+    for verdict in verdicts:
+        assert verdict.margin == pytest.approx(plain_margin(model, verdict, {}), abs=1e-4)
+
+
+def test_a_hook_that_the_bridge_would_skip_is_refused(records):
+    model = tiny.hf_model("gpt2")
+    model.transformer.h[1].attn.register_forward_hook(lambda _, __, out: (out[0] + 1e-5, *out[1:]))
+
+    with pytest.raises(InputError, match=r"skip your hook on transformer\.h\.1\.attn"):
+        explain(model, records)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda mlp: mlp.register_forward_hook(lambda _, __, out: out * 2),
+        lambda mlp: mlp.c_proj.weight.data[:8].neg_(),
+    ],
+)
+def test_a_model_edited_in_memory_is_never_resumed(records, tmp_path, change):
+    model = tiny.hf_model("gpt2")
+    for _ in range(2):
+        explain(model, records[:1], out=tmp_path)
+    change(model.transformer.h[1].mlp)
+
+    with pytest.raises(InputError, match="holds another run"):
+        explain(model, records[:1], out=tmp_path)
+
+
+def test_a_refused_search_leaves_its_folder_free(model, records, tmp_path):
+    with pytest.raises(InputError):
+        explain(model, records, search="exhaustive", granularity="position", out=tmp_path)
+
+    assert explain(model, records, out=tmp_path).finished
+
+
 def test_a_replay_refuses_another_model(model, records):
     run = explain(model, records[:1])
     options = {"tokenizer": tiny.tokenizer(), "device": "cpu"}

@@ -63,6 +63,7 @@ FAMILIES = {
         {**SHAPE, "attention_types": [[["global", "local", "local"], 1]], "window_size": 3},
         ("transformer.h", "attn.attention.out_proj", "mlp"),
     ),
+    "fixed_mask": ("xglm", {**SHAPE, "ffn_dim": 48}, ("model.layers", "self_attn.out_proj", "fc2")),
     "experts": ("mixtral", {**LLAMA, "num_local_experts": 3}, STANDARD),
 }
 

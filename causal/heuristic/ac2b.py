@@ -1,0 +1,74 @@
+"""AC2(b) where it cannot be exhausted: with X held, no freezing lets the witness end the outcome.
+
+What may be frozen is every variable of the system, whatever pool the witness came from.
+"""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from causal.cause import Cause, Definition
+from causal.heuristic.evidence import Trials
+from causal.heuristic.trials import NONE, Ask, Group, Ledger, Plan, Trial, together
+from causal.system import System
+
+ROUNDS = 3
+
+
+def survives(ledger: Ledger, members: Group, witness: Trial, whole: bool = False) -> Plan[bool]:
+    """Tries each part of the witness, or only the `whole`. Slopes choose what to freeze."""
+    ablated = witness.ablated
+    held = members | witness.frozen if whole else members
+    # The worst freezing for this witness is found once, and serves every X.
+    worst = (yield from _attack(ledger, witness, NONE, ablated)).frozen | held
+    yield Ask([Trial(ablated, worst)])
+    if not ledger.holds(Trial(ablated, worst)):
+        return False
+    parts = [ablated] if whole else [part for part in _subsets(ablated) if part]
+    rest = frozenset(range(ledger.variables)) - ablated
+    freezings = [worst, rest, *(some | held for some in _subsets(witness.frozen))]
+    trials = [Trial(part, frozen) for part in parts for frozen in freezings]
+    yield Ask(trials)
+    if not all(map(ledger.holds, trials)):
+        return False
+    lowest = min((Trial(part, worst) for part in parts), key=ledger.margins.__getitem__)
+    return ledger.holds((yield from _attack(ledger, lowest, held, ablated)))
+
+
+def surviving(
+    system: System, ledger: Ledger, causes: list[Cause], definition: Definition
+) -> Plan[list[Cause]]:
+    """For causes whose AC2(b) was checked within a pool: those that pass it outside as well."""
+    trials = Trials(system)
+
+    def passes(cause: Cause) -> Plan[bool]:
+        if cause.ac2b != "searched":
+            return True
+        members, witness = trials.group(cause.variables), trials.of(cause.witness)
+        return (yield from survives(ledger, members, witness, definition == "original"))
+
+    passed = yield from together(map(passes, causes))
+    return [cause for cause, kept in zip(causes, passed, strict=True) if kept]
+
+
+def _attack(ledger: Ledger, trial: Trial, held: Group, barred: Group) -> Plan[Trial]:
+    """Freeze all that slopes say would lower the margin, for a few rounds; give the lowest."""
+    seen = [trial]
+    for _ in range(ROUNDS):
+        yield Ask(slopes=[seen[-1]])
+        gains, frozen = ledger.gains(seen[-1]), list(seen[-1].frozen)
+        useful = gains > ledger.tolerance
+        useful[frozen] = gains[frozen] >= -ledger.tolerance
+        seen.append(
+            Trial(trial.ablated, frozenset(np.flatnonzero(useful).tolist()) - barred | held)
+        )
+        yield Ask([seen[-1]])
+        if not ledger.holds(seen[-1]) or seen[-1] == seen[-2]:
+            break
+    return min(seen, key=ledger.margins.__getitem__)
+
+
+def _subsets(group: Group) -> Iterator[Group]:
+    for size in range(len(group) + 1):
+        yield from map(frozenset, combinations(sorted(group), size))
