@@ -1,5 +1,8 @@
 """Every built-in task on GPT-2, and IOI on other models: speed, share explained, and `verify`."""
 
+import sys
+from pathlib import Path
+
 from benchmarks.harness import (
     PYTHIA,
     SMOL,
@@ -14,7 +17,7 @@ from instruments.verification import verify
 from reports.run import Run
 from tasks.catalog import builtin_tasks
 
-PROMPTS, TIMED = 12, 4
+PROMPTS, TIMED = 10, 3
 JOBS = [
     *(("gpt2", task) for task in builtin_tasks() if task != "ioi"),
     *((model, "ioi") for model in ("distilgpt2", "gpt2-medium", PYTHIA, SMOL)),
@@ -42,14 +45,15 @@ def measure(model: str, task: str) -> Run:
     return run
 
 
-def main() -> list[Run]:
-    runs = []
+def main(keep: str | None = None) -> None:
+    """With `keep`, the runs are stored in that folder."""
     for model, task in JOBS:
         if model != "gpt2":
             stock_bridge.cache_clear()
-        runs.append(measure(model, task))
-    return runs
+        run = measure(model, task)
+        if keep:
+            run.write(Path(keep, f"{Path(model).name}-{task}"))
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

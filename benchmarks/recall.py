@@ -65,8 +65,10 @@ def report(title: str, truth: list[Groups], guided: list[Verdict]) -> None:
 
 
 def against_exhaustive(title: str, study: Study, **settings: Any) -> list[Groups]:
-    truth = [groups(verdict) for verdict in verdicts(study, search="exhaustive", **settings)]
+    whole = verdicts(study, search="exhaustive", **settings)
+    truth = [groups(verdict) for verdict in whole]
     report(title, truth, verdicts(study, **settings))
+    print(f"  {sum(len(verdict.too_close) for verdict in whole)} sets were too close to count")
     return truth
 
 
@@ -105,7 +107,7 @@ def main() -> None:
     pooled("gpt2", "ioi", 24)
     pooled("gpt2", "greater_than", 8)
     pooled("gpt2", "gendered_pronoun", 8)
-    pooled(PYTHIA, "ioi", 10)
+    pooled(PYTHIA, "ioi", 14)
     study = study_of("gpt2", "ioi", 10)
     small = pool_of(study, 12)
     against_exhaustive("default bounds, pool of 12", study, components=small)

@@ -1,6 +1,8 @@
 """The whole search of a prompt against TransformerLens's one-component-at-a-time sweep."""
 
 from collections import defaultdict
+from contextlib import redirect_stderr
+from io import StringIO
 from statistics import fmean, median
 from typing import Any
 from unittest.mock import patch
@@ -20,9 +22,10 @@ def own_function(bridge: Any, prompt: Encoded) -> None:
     """TransformerLens's patching function, which covers the heads alone."""
     _, source = bridge.run_with_cache(torch.tensor([prompt.counterfactual]))
     tokens, answer, foil = torch.tensor([prompt.tokens]), prompt.answers[0], prompt.foils[0]
-    get_act_patch_attn_head_out_all_pos(
-        bridge, tokens, source, lambda logits: logits[0, -1, answer] - logits[0, -1, foil]
-    )
+    with redirect_stderr(StringIO()):
+        get_act_patch_attn_head_out_all_pos(
+            bridge, tokens, source, lambda logits: logits[0, -1, answer] - logits[0, -1, foil]
+        )
 
 
 def main() -> None:

@@ -104,13 +104,14 @@ class Engine:
     @torch.no_grad()
     def held(self, batch: Batch, owners: Owners) -> Floats:
         """A component has changed once it is over halfway to its ablated value."""
-        return np.concatenate([self._held(batch[r], owners[r]) for r in self.chunks(len(batch))])
+        first, order = self._first_layers(batch)
+        parts = (order[chunk] for chunk in self.chunks(len(batch)))
+        held = [self._held(batch[rows], owners[rows], first[rows]) for rows in parts]
+        return np.concatenate(held)[np.argsort(order)]
 
     @shrinking
     def slopes(self, batch: Batch, owners: Owners) -> Slopes:
-        ablates = batch == ABLATED
-        first = np.where(ablates.any(axis=1), self.layer_of[ablates.argmax(axis=1)], 0)
-        order = np.argsort(first, kind="stable")
+        first, order = self._first_layers(batch)
         margins, changes = [], []
         for chunk in self.chunks(len(batch), backward=True):
             rows = order[chunk]
@@ -252,20 +253,26 @@ class Engine:
     def _first_token(self) -> int:
         return 0
 
-    def _held(self, batch: Batch, owners: Owners) -> Floats:
+    def _first_layers(self, batch: Batch) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Where each row first ablates, or 0 if it never does; and the rows in that order."""
+        ablates = batch == ABLATED
+        first = np.where(ablates.any(axis=1), self.layer_of[ablates.argmax(axis=1)], 0)
+        return first, np.argsort(first, kind="stable")
+
+    def _held(self, batch: Batch, owners: Owners, first: NDArray[np.intp]) -> Floats:
         of = self.tensor(owners)
         setter = self.setter(self.states(batch), of)
-        held = torch.empty(len(batch), self.variables, device=of.device)
+        held = torch.full((len(batch), self.variables), 0.5, device=of.device)
 
         def edit(site: Site, live: Tensor) -> Tensor:
             output = setter(site, live)
-            actual, ablated = self.values(site, of)
+            actual, ablated = self.values(site, of[: len(live)])
             way = (ablated - actual).expand_as(output)
             progress = self.dot(output - actual, way) / self.dot(way, way).clamp(min=1e-12)
-            held[:, self.columns(site)] = 0.5 - progress
+            held[: len(live), self.columns(site)] = 0.5 - progress
             return output
 
-        self.sweep(edit, of)
+        self.sweep(edit, of, first)
         return numpy(held)
 
 

@@ -25,8 +25,9 @@ from reports.sites import layer_of
 
 LEAST_CONTRAST = 0.1
 MOST_EXHAUSTIVE_EVALUATIONS = 3_000_000
-CHAIN_SOURCES = 6
-"""How many of the components in no cause are tested as the source of a broken chain."""
+CHAIN_SOURCES, LEAST_PROMISE = 6, 0.05
+"""A broken chain's source is in no cause, and is sought among the few that supply the most of a
+cause's relevance: at least this share."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +82,9 @@ def chains(inquiry: Inquiry, promise: Sequence[float]) -> Search[list[BrokenChai
     idle = [
         index
         for index, variable in enumerate(system.variables)
-        if variable.name in effects and variable.name not in members and promise[index] > 0
+        if variable.name in effects
+        and variable.name not in members
+        and promise[index] > LEAST_PROMISE
     ]
     sources = sorted(idle, key=lambda index: -promise[index])[:CHAIN_SOURCES]
     return broken_chains(system, inquiry.all_causes, sources)

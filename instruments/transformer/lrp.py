@@ -14,7 +14,6 @@ import numpy as np
 import torch
 from einops import einsum
 from torch import Tensor, nn
-from transformer_lens.model_bridge.generalized_components import NormalizationBridge
 
 from causal.system import FREE, Floats
 from instruments.transformer.engine import Engine, Tap, numpy, shrinking
@@ -136,8 +135,7 @@ def _edited_gradients(
     """The rules in one layer or in all. `at_scale` stands for the norm rule."""
     points = model.layer_points
     layers = range(len(model.blocks)) if layer is None else [layer]
-    norms = [norm for index in layers for norm in _norms(model.blocks[index])]
-    norms += _norms(getattr(model.bridge, "ln_final", None)) if layer is None else []
+    norms = model.norms(layer)
     hooks: list[Hook] = [(n.hook_scale, partial(at_scale, n.hook_scale)) for n in norms]
     for index in layers:
         hooks += _mlp_rules(points[index], rules)
@@ -153,10 +151,6 @@ def _edited_gradients(
     finally:
         for norm, was in zip(norms, native, strict=True):
             vars(norm)["use_native_layernorm_autograd"] = was
-
-
-def _norms(module: nn.Module | None) -> list[NormalizationBridge]:
-    return [m for m in module.modules() if isinstance(m, NormalizationBridge)] if module else []
 
 
 def _mlp_rules(points: dict[str, nn.Module], rules: Collection[str]) -> list[Hook]:

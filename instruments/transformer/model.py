@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import psutil
 import torch
 from torch import Tensor, nn
 from transformer_lens.model_bridge import TransformerBridge
+from transformer_lens.model_bridge.generalized_components import NormalizationBridge
 from transformer_lens.model_bridge.generalized_components.block import ScaledResidualBlockBridge
 
 from causal.errors import InputError
@@ -53,6 +55,7 @@ class Transformer:
                 _, layer, local = name.split(".", 2)
                 self.layer_points[int(layer)][local] = point
         self._find_sites()
+        self._norms = {layer: _norms(block) for layer, block in enumerate(self.blocks)}
         self.attends_in_every_layer = sum(not s.is_mlp for s in self.sites) == len(self.blocks)
         self._edit: tuple[Edit, int] | None = None
         self._vocabulary: Tensor | None = None
@@ -78,6 +81,12 @@ class Transformer:
             yield
         finally:
             self._edit = outer
+
+    def norms(self, layer: int | None) -> list[NormalizationBridge]:
+        """One block's norms, or with None all of the model's."""
+        if layer is not None:
+            return self._norms[layer]
+        return [*chain(*self._norms.values()), *_norms(getattr(self.bridge, "ln_final", None))]
 
     def rows_that_fit(self, tokens: int, context: int, backward: bool = False) -> int:
         """How many rows of `tokens` tokens, each attending to `context`, one call may take."""
@@ -142,6 +151,10 @@ class Transformer:
         if self.device.type != "cuda":
             return min(MOST_CPU_BYTES, psutil.virtual_memory().available // 2)
         return torch.cuda.mem_get_info(self.device)[0] * 2 // 3
+
+
+def _norms(module: nn.Module | None) -> list[NormalizationBridge]:
+    return [m for m in module.modules() if isinstance(m, NormalizationBridge)] if module else []
 
 
 @contextmanager

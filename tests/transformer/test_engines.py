@@ -149,6 +149,17 @@ def test_a_head_reaches_its_own_layers_mlp_only_in_a_sequential_block(family, mo
     assert held[5:9] == pytest.approx(-0.5, abs=1e-4)
 
 
+def test_the_engines_agree_on_which_components_held():
+    ours = tiny.transformer(tiny.hf_model("gpt2"))
+    arguments = ours, PROMPTS, record(ours, PROMPTS, None), 5, False
+    batch, owners = random_batch(15, 8), np.arange(8) % 2
+
+    fast = BlockEngine(*arguments).held(batch, owners)
+
+    assert fast == pytest.approx(Engine(*arguments).held(batch, owners), abs=1e-4)
+    assert fast[batch == ABLATED] == pytest.approx(-0.5, abs=1e-4)
+
+
 @pytest.mark.parametrize("kind", [Engine, BlockEngine])
 def test_slopes_are_the_derivatives_of_real_interventions(kind):
     ours = tiny.transformer(tiny.hf_model("grouped_query"))
