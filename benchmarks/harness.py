@@ -14,6 +14,7 @@ from instruments.settings import Machine, Settings
 from instruments.study import Study, prepare
 from instruments.transformer.cases import Case
 from reports.records import Verdict
+from reports.run import Run
 from tasks.prompt import Encoded
 
 SEED = 11
@@ -30,6 +31,24 @@ def study_of(model: str, task: Any, count: int | None, **settings: Any) -> Study
 
 def verdict_of(study: Study, case: Case) -> Verdict:
     return study.judge.verdicts([case])[0]
+
+
+def timed_run(study: Study) -> tuple[float, Run]:
+    """The whole study as `search` does it, after one prompt has paid for the imports."""
+    verdict_of(study, study.cases[0])
+    return timed(study.run, None, False)
+
+
+def sweep_seconds(bridge: TransformerBridge, study: Study, run: Run) -> float:
+    """The baseline on each prompt that was searched. Its cost depends on the length alone.
+
+    A prompt with nothing to explain costs the search little, and would flatter it.
+    """
+    searched = [prompt for case, prompt in usable(study) if run.verdicts[case.index].effects]
+    examples = {len(prompt.tokens): prompt for prompt in searched}
+    bridge(torch.tensor([searched[0].tokens]))
+    took = {length: timed(baseline_sweep, bridge, [p])[0] for length, p in examples.items()}
+    return sum(took[len(prompt.tokens)] for prompt in searched)
 
 
 def usable(study: Study) -> list[tuple[Case, Encoded]]:

@@ -1,6 +1,5 @@
 """The whole search of a prompt against TransformerLens's one-component-at-a-time sweep."""
 
-from collections import defaultdict
 from contextlib import redirect_stderr
 from io import StringIO
 from statistics import fmean, median
@@ -10,11 +9,19 @@ from unittest.mock import patch
 import torch
 from transformer_lens.patching import get_act_patch_attn_head_out_all_pos
 
-from benchmarks.harness import baseline_sweep, stock_bridge, study_of, timed, usable, verdict_of
+from benchmarks.harness import (
+    stock_bridge,
+    study_of,
+    sweep_seconds,
+    timed,
+    timed_run,
+    usable,
+    verdict_of,
+)
 from instruments.transformer.judge import Judge
 from tasks.prompt import Encoded
 
-PROMPTS, FEW = 40, 10
+PROMPTS, FEW = 40, 8
 
 
 @torch.no_grad()
@@ -30,47 +37,37 @@ def own_function(bridge: Any, prompt: Encoded) -> None:
 
 def main() -> None:
     study, stock = study_of("gpt2", "ioi", PROMPTS), stock_bridge("gpt2")
-    variants = {
-        "--definition updated": study_of("gpt2", "ioi", FEW, definition="updated"),
-        "--granularity position": study_of("gpt2", "ioi", FEW, granularity="position"),
-    }
-    seconds: dict[str, list[float]] = defaultdict(list)
-    scores, evaluations = Judge._scores, []
+    scores, scoring = Judge._scores, []
 
     def timed_scores(*args: Any) -> Any:
         took, result = timed(scores, *args)
-        seconds["scoring"].append(took)
+        scoring.append(took)
         return result
 
-    for case, prompt in usable(study):
-        with patch.object(Judge, "_scores", timed_scores):
-            took, verdict = timed(verdict_of, study, case)
-        seconds["search"].append(took)
-        evaluations.append(verdict.evaluations)
-        seconds["the baseline sweep"].append(timed(baseline_sweep, stock, [prompt])[0])
-        if case.index < FEW:
-            ours = study.judge.model
-            ours._vocabulary = None
-            seconds["the sweep on our kernels"].append(
-                timed(baseline_sweep, ours.bridge, [prompt])[0]
-            )
-            for name, other in variants.items():
-                seconds[name].append(timed(verdict_of, other, case)[0])
-        if case.index < 2:
-            seconds["TransformerLens's function"].append(timed(own_function, stock, prompt)[0])
+    with patch.object(Judge, "_scores", timed_scores):
+        search, run = timed_run(study)
+    costs = [verdict.evaluations for verdict in run.verdicts if verdict.effects]
+    print(f"GPT-2, IOI, {len(costs)} prompts searched: {search / len(costs):.2f} s a prompt")
+    print(f"  evaluations a prompt: mean {fmean(costs):.0f}, median {median(costs):.0f}")
+    print(f"  scoring adds {sum(scoring[1:]) / (search - sum(scoring[1:])):.1%}")
 
-    search, scoring = seconds.pop("search"), sum(seconds.pop("scoring"))
-    print(f"GPT-2, IOI: the search takes {fmean(search):.2f} s a prompt, scoring included")
-    print(
-        f"  evaluations a prompt: mean {fmean(evaluations):.0f}, median {median(evaluations):.0f}"
+    def report(name: str, seconds: float) -> None:
+        print(f"  {name}: {seconds / len(costs):.2f} s, {seconds / search:.2f}x", flush=True)
+
+    report("the baseline sweep", sweep_seconds(stock, study, run))
+    study.judge.model._vocabulary = None
+    report("the sweep on our kernels", sweep_seconds(study.judge.model.bridge, study, run))
+    report(
+        "TransformerLens's function",
+        timed(own_function, stock, usable(study)[0][1])[0] * len(costs),
     )
-    print(f"  scoring adds {scoring / (sum(search) - scoring):.1%}")
-    for name, times in seconds.items():
-        ratios = [theirs / ours for theirs, ours in zip(times, search, strict=False)]
-        print(
-            f"  {name}: {fmean(times):.2f} s, {sum(times) / sum(search[: len(times)]):.2f}x the "
-            f"search ({min(ratios):.2f} to {max(ratios):.2f} over {len(times)} prompts)"
-        )
+    report(
+        "the search, one prompt at a time",
+        sum(timed(verdict_of, study, case)[0] for case in study.cases),
+    )
+    default = timed_run(study_of("gpt2", "ioi", FEW))[0]
+    for option in ({"definition": "updated"}, {"granularity": "position"}):
+        print(f"  {option}: {timed_run(study_of('gpt2', 'ioi', FEW, **option))[0] / default:.2f}x")
 
 
 if __name__ == "__main__":

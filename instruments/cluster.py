@@ -15,7 +15,7 @@ import torch
 from causal.errors import InputError
 from instruments.settings import Machine, Settings
 from instruments.transformer.cases import Case
-from instruments.transformer.judge import WINDOWS, Judge
+from instruments.transformer.judge import GPU_WINDOW, Judge
 from instruments.transformer.loading import choose_device, fingerprint, load_bridge
 from instruments.transformer.model import Transformer
 from reports.records import RunInfo, Verdict
@@ -90,7 +90,9 @@ class Cluster:
             )(Worker)
             trust = self.machine.trust_remote_code
             actors = [remote.remote(info, device, threads, trust) for _ in range(count)]
-            size = min(WINDOWS.get(device, 1), ceil(sum(info.tasks.values()) / count))
+            size = (
+                min(GPU_WINDOW, ceil(sum(info.tasks.values()) / count)) if device == "cuda" else 1
+            )
             try:
                 yield size, lambda windows: _in_order(ray, actors, windows)
             finally:

@@ -18,7 +18,7 @@ from instruments.cluster import Cluster, JudgeAll
 from instruments.progress import tracked
 from instruments.settings import Machine, Settings
 from instruments.transformer.cases import Case, cases_of, references_of
-from instruments.transformer.judge import Judge
+from instruments.transformer.judge import Judge, window
 from instruments.transformer.loading import choose_device, fingerprint, load_bridge, load_tokenizer
 from instruments.transformer.model import Transformer
 from instruments.transformer.names import canonical
@@ -83,7 +83,7 @@ class Study:
         if done == len(self.cases):
             return
         with ExitStack() as stack:
-            size = self.judge.window
+            size = window(self.judge.model, self.cases)
             judge_all: JudgeAll = partial(map, self.judge.verdicts)
             if self.cluster:
                 size, judge_all = stack.enter_context(self.cluster.started(self.info))

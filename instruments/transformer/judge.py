@@ -33,9 +33,23 @@ from tasks.tokenizer import text_of
 
 OUTPUT = "logits"
 DECIMALS = 5
-WINDOWS = {"cuda": 512}
+GPU_WINDOW, CPU_WINDOW = 512, 16
+CPU_WORK = 2**35
+"""Weights times tokens in one window on a CPU, which is some seconds of search."""
 SLOTS_A_PROMPT = 2048
 """About how many residual streams one prompt's search keeps."""
+
+
+def window(model: Transformer, cases: Sequence[Case]) -> int:
+    """How many cases to search together, and so the most that an interruption can cost.
+
+    One prompt's batches do not fill a GPU, and on a CPU they mostly wait for the weights.
+    """
+    if model.device.type == "cuda":
+        return GPU_WINDOW
+    weights = sum(weight.numel() for block in model.blocks for weight in block.parameters())
+    longest = max(len(case.encoded.tokens) for case in cases if case.encoded)
+    return max(1, min(CPU_WINDOW, CPU_WORK // (weights * longest)))
 
 
 class Judge:
@@ -43,8 +57,6 @@ class Judge:
         self, model: Transformer, settings: Settings, references: Mapping[str, list[list[int]]]
     ) -> None:
         self.model, self.settings = model, settings
-        self.window = WINDOWS.get(model.device.type, 1)
-        """How many cases to take at once. One prompt's batches do not fill a GPU."""
         self._baseline = cache(
             lambda task: baseline_of(model, settings.ablation, references.get(task))
         )

@@ -44,6 +44,7 @@ def test_a_search_writes_a_run_that_verifies(search, capsys, tmp_path):
 
 
 def test_an_interrupted_run_resumes_to_the_same_bytes(search, tmp_path, monkeypatch):
+    monkeypatch.setattr("instruments.transformer.judge.CPU_WINDOW", 2)
     search("--out", "whole")
     verdicts = Judge.verdicts
 
@@ -55,8 +56,8 @@ def test_an_interrupted_run_resumes_to_the_same_bytes(search, tmp_path, monkeypa
     with monkeypatch.context() as patch:
         patch.setattr(Judge, "verdicts", interrupted)
         assert search("--out", "broken") == 130
-    with (tmp_path / "broken/verdicts.jsonl").open("a") as file:
-        file.write('{"task":"words","index":2,"sta')
+    stored = tmp_path / "broken/verdicts.jsonl"
+    stored.write_bytes(stored.read_bytes()[:-40])  # A kill in mid-write, within a window.
 
     assert search("--out", "broken") == 0
     for name in ("verdicts.jsonl", "components.csv"):
