@@ -9,7 +9,7 @@ from benchmarks.harness import study_of, timed, usable, verdict_of
 from causal.system import batch_of, ends
 from instruments.transformer.system import TransformerSystem, checked_engine, variables_of
 
-PROMPTS, BEAM = 8, 10
+PROMPTS, BEAM = 5, 10
 
 
 def beam(system: TransformerSystem, spent: Counter[str]) -> set[frozenset[str]]:

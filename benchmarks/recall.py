@@ -104,10 +104,10 @@ def pooled(model: str, task: str, count: int) -> None:
 
 def main() -> None:
     reference()
-    pooled("gpt2", "ioi", 24)
+    pooled("gpt2", "ioi", 20)
     pooled("gpt2", "greater_than", 8)
     pooled("gpt2", "gendered_pronoun", 8)
-    pooled(PYTHIA, "ioi", 14)
+    pooled(PYTHIA, "ioi", 12)
     study = study_of("gpt2", "ioi", 10)
     small = pool_of(study, 12)
     against_exhaustive("default bounds, pool of 12", study, components=small)

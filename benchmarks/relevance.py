@@ -20,7 +20,7 @@ RULES = [
     ("norm", "identity", "uniform"),
     ("norm", "identity", "uniform", "attention"),
 ]
-SHARES = (0.0025, 0.005, 0.01, 0.02, 0.04)
+SHARES = (0.005, 0.01, 0.02)
 
 
 def correlations(model: str, count: int) -> None:
@@ -69,8 +69,8 @@ def stability(study: Study) -> None:
 
 def main() -> None:
     correlations("gpt2", 20)
-    correlations(SMOL, 6)
-    stability(study_of("gpt2", "ioi", 10))
+    correlations(SMOL, 4)
+    stability(study_of("gpt2", "ioi", 8))
 
 
 if __name__ == "__main__":
