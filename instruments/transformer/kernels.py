@@ -1,5 +1,6 @@
 """Faster kernels for the same arithmetic, put into our own copy of a model."""
 
+import os
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,12 @@ from transformers.pytorch_utils import Conv1D
 
 PACKED_SHARE = 0.25
 """The share of free memory that repacked copies of the weights may take."""
+
+
+# oneDNN compiles a kernel for each batch size, and ours are ever new. Its two default caches would
+# grow to a gigabyte. They read these on first use.
+for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(cache, "128")
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

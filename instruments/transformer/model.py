@@ -17,7 +17,7 @@ from transformer_lens.model_bridge.generalized_components.block import ScaledRes
 from causal.errors import InputError
 from instruments.transformer import kernels
 
-MOST_CPU_BYTES = 2**30
+MOST_CPU_BYTES = 2**29
 
 
 @dataclass(frozen=True, slots=True, eq=False)
