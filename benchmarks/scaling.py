@@ -132,7 +132,7 @@ def main() -> None:
         small, large = jobs(1), jobs(10)
         for name in small:
             commands = [command(size[name][0]) for size in (small, large)]
-            _, *calls = (f"{timed(size[name][1])[0]:.2g} s" for size in (small, small, large))
+            _, *calls = (f"{timed(size[name][1])[0]:.3g} s" for size in (small, small, large))
             print(f"| {name} | {' | '.join([*commands, *calls])} |", flush=True)
 
 
