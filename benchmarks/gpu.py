@@ -100,13 +100,12 @@ class Replayed:
 
         return answer
 
-    def recorded(self, owners: Any, absent: Any = None) -> np.ndarray:
-        return np.concatenate([next(self._answers[o], absent) for o in owners]).astype(float)
+    def recorded(self, owners: Any) -> np.ndarray:
+        return np.concatenate([next(self._answers[o]) for o in owners]).astype(float)
 
-    def propagate(self, rules: Any) -> Relevance:
-        propagate(self.real, rules)
-        owners = range(self.real.count)
-        return Relevance(*(self.recorded(owners, np.zeros(s)) for s in ((1, 156), (1, 156, 157))))
+    def propagate(self, rules: Any, owners: list[int]) -> Relevance:
+        propagate(self.real, rules, owners)
+        return Relevance(self.recorded(owners), self.recorded(owners))
 
 
 def random_bridge(kind: str, shape: dict[str, int]) -> Any:

@@ -40,6 +40,9 @@ for name, summary in COMMANDS.items():
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and give its exit status."""
+    # Torch's threads wait for each other by spinning. If another program has a core, a long spin
+    # slows a search severalfold; a short one costs 6% on an idle machine.
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -15,9 +15,10 @@ import torch
 from causal.errors import InputError
 from instruments.settings import Machine, Settings
 from instruments.transformer.cases import Case
-from instruments.transformer.judge import GPU_WINDOW, Judge
+from instruments.transformer.judge import Judge
 from instruments.transformer.loading import choose_device, fingerprint, load_bridge
 from instruments.transformer.model import Transformer
+from instruments.transformer.packing import GPU_WINDOW
 from reports.records import RunInfo, Verdict
 
 RETRIES = 3

@@ -18,10 +18,11 @@ from instruments.cluster import Cluster, JudgeAll
 from instruments.progress import tracked
 from instruments.settings import Machine, Settings
 from instruments.transformer.cases import Case, cases_of, references_of
-from instruments.transformer.judge import Judge, window
+from instruments.transformer.judge import Judge
 from instruments.transformer.loading import choose_device, fingerprint, load_bridge, load_tokenizer
 from instruments.transformer.model import Transformer
 from instruments.transformer.names import canonical
+from instruments.transformer.packing import window
 from reports.records import ModelInfo, RunInfo, Verdict
 from reports.run import Run
 from reports.store import RunWriter, check_out

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from inspect import signature
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -14,28 +15,37 @@ from transformers import DynamicCache
 from causal.system import FREE, Batch, Floats
 from instruments.transformer.engine import Engine, Owners, shrinking
 from instruments.transformer.model import Edit, Hook, Site, hooked
-from instruments.transformer.tree import Step, Tree
+from instruments.transformer.recording import Recording
+from instruments.transformer.tree import Indices, Step, Tree
 
+T = TypeVar("T")
 MOST_SLOTS_A_PROMPT = 8192
+
+
+class Sharing(NamedTuple, Generic[T]):
+    """The rows of a step that attention and the MLP run on, and whose output each row takes."""
+
+    attends: T
+    attended: T
+    feeds: T
+    fed: T
 
 
 class SharedPrefix(DynamicCache):
     """Keys and values of the tokens before the first difference: read by each row, never grown."""
 
-    def __init__(self, whole: DynamicCache, prompts: int, length: int) -> None:
+    def __init__(self, recording: Recording, length: int) -> None:
         super().__init__()
-        for index, layer in enumerate(whole.layers):
-            super().update(
-                layer.keys[:prompts, :, :length], layer.values[:prompts, :, :length], index
-            )
-        self.owners: Tensor | slice = slice(1)
+        self._whole = list(zip(recording.keys, recording.values, strict=True))
+        for layer, (keys, values) in enumerate(self._whole):  # The model reads their length.
+            super().update(keys[:1, :, :length], values[:1, :, :length], layer)
+        self.owners = recording.tokens.new_zeros(1)
 
     def update(self, keys: Tensor, values: Tensor, layer_idx: int, *_: Any, **__: Any) -> Any:
-        layer = self.layers[layer_idx]
-        return tuple(
-            torch.cat([prefix[self.owners].expand(len(new), -1, -1, -1), new], dim=2)
-            for prefix, new in ((layer.keys, keys), (layer.values, values))
-        )
+        both = tuple(whole.index_select(0, self.owners) for whole in self._whole[layer_idx])
+        for whole, new in zip(both, (keys, values), strict=True):
+            whole[:, :, -new.shape[2] :] = new
+        return both
 
 
 class BlockEngine(Engine):
@@ -47,19 +57,9 @@ class BlockEngine(Engine):
         super().__init__(*args)
         self._tree = Tree(self.count, len(self.model.blocks), self.layer_of, self.site_of)
         self._slots: Tensor | None = None
-        self._cache = (
-            SharedPrefix(self.recording.cache, self.count, self.offset) if self.offset else None
-        )
-        self._calls: dict[int, tuple[tuple[Any, ...], dict[str, Any]]] = {}
-
-        def note(layer: int, stream: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-            self._calls[layer] = args, kwargs
-            return stream
-
-        with torch.no_grad(), self._instead_of_blocks(note):
-            tokens = self.recording.tokens[:1, self.offset :]
-            cached = self._cache is not None
-            self.model.logits(tokens, tokens[0], past_key_values=self._cache, use_cache=cached)
+        self._cache = SharedPrefix(self.recording, self.offset) if self.offset else None
+        self._padded = any(self.recording.padding)
+        self._calls = self._arguments_of_blocks()
 
     @shrinking
     @torch.no_grad()
@@ -67,15 +67,14 @@ class BlockEngine(Engine):
         if self._slots is None:
             self._slots = self._allocate()
         keys = self._tree.keys(batch, owners)
-        order = np.lexsort(keys.T[::-1])
-        layers, room = keys.shape[1], len(self._slots)
-        most = (room - self.count * (layers + 1)) // layers
+        waiting, room = np.lexsort(keys.T[::-1]), len(self._slots)
         margins = np.empty(len(batch))
-        for begin in range(0, len(batch), most):
-            rows = order[begin : begin + most]
-            if self._tree.used + len(rows) * layers > room:
+        while len(waiting):
+            rows, waiting = np.split(waiting, [self._tree.fitting(keys[waiting[:room]], room)])
+            if len(rows):
+                margins[rows] = self._run(self._slots, batch[rows], owners[rows], keys[rows])
+            else:
                 self._tree.clear()
-            margins[rows] = self._run(self._slots, batch[rows], owners[rows], keys[rows])
         return margins
 
     def sweep(self, edit: Edit, owners: Tensor, first: NDArray[np.intp] | None = None) -> Tensor:
@@ -90,27 +89,54 @@ class BlockEngine(Engine):
 
     def block(self, layer: int, stream: Tensor, edit: Edit, owners: Tensor) -> Tensor:
         """`owners` has an entry for each row that attention runs on."""
-        args, kwargs = self._calls[layer]
-        if self._cache is not None and self.count > 1:
+        if self._cache is not None:
             self._cache.owners = owners
 
-        def by_row(value: Any) -> Any:  # Some families insist on a mask for each row.
-            is_mask = isinstance(value, Tensor) and value.dim() == 4
-            return value.expand(len(owners), -1, -1, -1) if is_mask else value
+        def by_row(value: Any) -> Any:
+            if isinstance(value, tuple):
+                return tuple(map(by_row, value))
+            if not isinstance(value, Tensor) or value.dim() < 2:
+                return value
+            if self._padded and len(value) == self.count:
+                return value[owners]
+            # Some families insist on a mask for each row.
+            return value.expand(len(owners), -1, -1, -1) if value.dim() == 4 else value
 
-        args, kwargs = tuple(map(by_row, args)), {key: by_row(x) for key, x in kwargs.items()}
-        if kwargs.get("alibi") is not None:  # It is [row * head, ...], and does not broadcast.
-            kwargs["alibi"] = kwargs["alibi"].repeat(len(owners), 1, 1)
+        args, named = self._calls[layer]
+        kwargs = {key: by_row(value) for key, value in named.items()}
+        if (alibi := named.get("alibi")) is not None:  # It is [row * head, ...].
+            heads = self.model.bridge.cfg.n_heads
+            kwargs["alibi"] = by_row(alibi.unflatten(0, (-1, heads))).flatten(0, 1)
         with self.model.editing(edit, len(stream)):
-            output = self.model.blocks[layer](stream, *args, **kwargs)
+            output = self.model.blocks[layer](stream, *by_row(args), **kwargs)
         return output if isinstance(output, Tensor) else output[0]
 
     def forget(self) -> None:
         self._slots = None
 
     def _first_token(self) -> int:
-        cache = self.recording.cache
-        return self.start if cache is not None and cache.get_seq_length() else 0
+        return self.start if self.recording.keys else 0
+
+    @torch.no_grad()
+    def _arguments_of_blocks(self) -> dict[int, tuple[tuple[Any, ...], dict[str, Any]]]:
+        """The masks and positions that the model gives each block: one set, or one a prompt."""
+        calls = {}
+
+        def note(layer: int, stream: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+            calls[layer] = args, kwargs
+            return stream
+
+        tokens = self.recording.tokens[: self.count if self._padded else 1, self.offset :]
+        given: dict[str, Any] = {"past_key_values": self._cache, "use_cache": bool(self.offset)}
+        if self._padded:
+            padding = np.array(self.recording.padding)[:, None]
+            positions = self.tensor(np.arange(self.length) - padding)
+            given["attention_mask"] = (positions >= 0).long()
+            if "position_ids" in signature(self.model.bridge.original_model.forward).parameters:
+                given["position_ids"] = positions[:, self.offset :].clamp(min=0)
+        with self._instead_of_blocks(note):
+            self.model.logits(tokens, tokens[0], **given)
+        return calls
 
     def _allocate(self) -> Tensor:
         self._tree.clear()
@@ -124,17 +150,16 @@ class BlockEngine(Engine):
         """Plans on the host, so that the device gets one transfer and never waits."""
         most = self.model.rows_that_fit(self.length - self.offset, self.length)
         steps, leaves = self._tree.grow(keys, owners, most)
+        starts = [self.columns(site).start for site in self.model.sites]
+        sets = np.logical_or.reduceat(batch != FREE, starts, 1)
+        replaces = np.logical_and.reduceat(batch != FREE, starts, 1)
         indices = [owners, leaves]
         for step in steps:
-            _, eldest, family = np.unique(step.parents, return_index=True, return_inverse=True)
-            indices += [step.rows, step.parents, eldest, family]
+            indices += [step.rows, step.parents, *self._sharing(step, replaces[step.rows])]
         of, ends, *rest = self.tensor(np.concatenate(indices)).split([len(i) for i in indices])
-        states = self.states(batch)
-        sets = np.logical_or.reduceat(
-            batch != FREE, [self.columns(s).start for s in self.model.sites], 1
-        )
+        states, width = self.states(batch), 2 + len(Sharing._fields)
         for number, step in enumerate(steps):
-            rows, parents, *siblings = rest[4 * number : 4 * number + 4]
+            rows, parents, *sharing = rest[width * number : width * (number + 1)]
             setter, touched = self.setter(states[rows], of[rows]), sets[step.rows].any(axis=0)
 
             def edit(
@@ -142,15 +167,24 @@ class BlockEngine(Engine):
             ) -> Tensor:
                 return setter(site, live) if touched[site.index] else live
 
-            stream = self._step(step, slots[parents], edit, of[rows], *siblings)
+            stream = slots.index_select(0, parents)
+            stream = self._step(step.layer, stream, edit, of[rows], Sharing(*sharing))
             slots[step.slot : step.slot + len(stream)] = stream
         parts = [self._read_out(slots[ends[r], -1:], of[r]) for r in self.chunks(len(batch))]
         return self.finite(torch.cat(parts))
 
+    def _sharing(self, step: Step, replaces: NDArray[np.bool_]) -> Sharing[Indices]:
+        """`replaces` is [row of the step, site]: whether the row sets all of that site."""
+        _, eldest, family = np.unique(step.parents, return_index=True, return_inverse=True)
+        mlps = [site.index for site in self.model.sites if site.is_mlp and site.layer == step.layer]
+        runs = replaces[:, mlps].sum(axis=1) == 0
+        runs[0] = True  # Each row takes some output, if only to replace it.
+        return Sharing(eldest, family, np.flatnonzero(runs), runs.cumsum() - 1)
+
     def _step(
-        self, step: Step, stream: Tensor, edit: Edit, owners: Tensor, eldest: Tensor, family: Tensor
+        self, layer: int, stream: Tensor, edit: Edit, owners: Tensor, sharing: Sharing[Tensor]
     ) -> Tensor:
-        return self.block(step.layer, stream, edit, owners)
+        return self.block(layer, stream, edit, owners)
 
     def _read_out(self, stream: Tensor, owners: Tensor) -> Tensor:
         """The model's own final norm, unembedding, bias, scale and cap, with its blocks skipped."""
@@ -174,29 +208,35 @@ class BlockEngine(Engine):
 
 
 class TrimmedBlockEngine(BlockEngine):
-    """Runs attention once for rows with the same input, and ends the last block at one token.
+    """Runs attention once for rows with the same input, skips an MLP whose output is replaced, and
+    ends the last block at one token.
 
-    Both lean on broadcasting inside the block, which not every family allows.
+    These lean on broadcasting inside the block, which not every family allows.
     """
 
     def mlp_on_last_token(self, layer: int) -> list[Hook]:
+        return self._mlp_on(layer, lambda inputs: inputs[:, -1:])
+
+    def _mlp_on(self, layer: int, part: Callable[[Tensor], Tensor]) -> list[Hook]:
         point = self.model.layer_points[layer].get("mlp.hook_in")
-        return [(point, lambda x: x[:, -1:] if x.dim() == 3 else x)] if point else []
+        return [(point, lambda x: part(x) if x.dim() == 3 else x)] if point else []
 
     def _step(
-        self, step: Step, stream: Tensor, edit: Edit, owners: Tensor, eldest: Tensor, family: Tensor
+        self, layer: int, stream: Tensor, edit: Edit, owners: Tensor, sharing: Sharing[Tensor]
     ) -> Tensor:
-        block = self.model.blocks[step.layer]
+        block = self.model.blocks[layer]
         last = block is self.model.blocks[-1]
-        hooks = self.mlp_on_last_token(step.layer) if last else []
-        if shared := len(eldest) < len(stream):
-            hooks.append((block.attn.hook_in, lambda inputs: inputs[eldest]))
+        hooks = self.mlp_on_last_token(layer) if last else []
+        if len(sharing.attends) < len(stream):
+            hooks.append((block.attn.hook_in, lambda x: x.index_select(0, sharing.attends)))
+        if len(sharing.feeds) < len(stream):
+            hooks += self._mlp_on(layer, lambda x: x.index_select(0, sharing.feeds))
 
         def trimmed(site: Site, live: Tensor) -> Tensor:
-            if not site.is_mlp:
-                live = live[:, -1:] if last else live
-                live = live[family] if shared else live
+            live = live[:, -1:] if last and not site.is_mlp else live
+            if len(live) < len(stream):
+                live = live.index_select(0, sharing.fed if site.is_mlp else sharing.attended)
             return edit(site, live)
 
         with hooked(hooks):
-            return self.block(step.layer, stream, trimmed, owners[eldest])
+            return self.block(layer, stream, trimmed, owners[sharing.attends])

@@ -1,6 +1,7 @@
-"""Interventions on a pack of prompts of one shape, by plain hooks on whole forward passes.
+"""Interventions on a pack of prompts, by plain hooks on whole forward passes.
 
-This engine is right for any model. `BlockEngine` overrides how rows are run, and nothing else.
+This engine is right for any model, on prompts of one length. `BlockEngine` overrides how rows are
+run, and nothing else.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -224,7 +225,9 @@ class Engine:
     def values(self, site: Site, owners: Tensor) -> tuple[Tensor, Tensor]:
         """The site's actual and ablated outputs, in a shape that broadcasts over the rows."""
         actual, ablated = self.actual[site.index], self.ablated[site.index]
-        return (actual, ablated) if self.count == 1 else (actual[owners], ablated[owners])
+        if self.count == 1:
+            return actual, ablated
+        return actual.index_select(0, owners), ablated.index_select(0, owners)
 
     def dot(self, left: Tensor, right: Tensor) -> Tensor:
         """[row, variable of the site]."""

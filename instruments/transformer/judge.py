@@ -1,7 +1,7 @@
 """From cases to verdicts: pack prompts of one shape, search them in step, and score the causes."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -19,9 +19,11 @@ from instruments.transformer.engine import Engine, is_out_of_memory
 from instruments.transformer.inquiry import Inquiry, chains, inquire
 from instruments.transformer.lrp import propagate
 from instruments.transformer.model import Transformer
-from instruments.transformer.recording import baseline_of, first_difference
+from instruments.transformer.packing import Pack, by_length, packs
+from instruments.transformer.recording import baseline_of
 from instruments.transformer.scheduler import run_packed
 from instruments.transformer.system import (
+    PaddingError,
     TransformerSystem,
     checked_engine,
     tolerances,
@@ -33,23 +35,6 @@ from tasks.tokenizer import text_of
 
 OUTPUT = "logits"
 DECIMALS = 5
-GPU_WINDOW, CPU_WINDOW = 512, 16
-CPU_WORK = 2**35
-"""Weights times tokens in one window on a CPU, which is some seconds of search."""
-SLOTS_A_PROMPT = 2048
-"""About how many residual streams one prompt's search keeps."""
-
-
-def window(model: Transformer, cases: Sequence[Case]) -> int:
-    """How many cases to search together, and so the most that an interruption can cost.
-
-    One prompt's batches do not fill a GPU, and on a CPU they mostly wait for the weights.
-    """
-    if model.device.type == "cuda":
-        return GPU_WINDOW
-    weights = sum(weight.numel() for block in model.blocks for weight in block.parameters())
-    longest = max(len(case.encoded.tokens) for case in cases if case.encoded)
-    return max(1, min(CPU_WINDOW, CPU_WORK // (weights * longest)))
 
 
 class Judge:
@@ -65,27 +50,16 @@ class Judge:
     def verdicts(self, cases: Sequence[Case]) -> list[Verdict]:
         """In the order of `cases`."""
         found = {(case.task, case.index): _unusable(case) for case in cases if not case.encoded}
-        for pack in self._packs(cases):
+        for pack in packs(self.model, cases):
             found |= {(verdict.task, verdict.index): verdict for verdict in self._shrinking(pack)}
         return [found[case.task, case.index] for case in cases]
 
-    def _packs(self, cases: Sequence[Case]) -> Iterator[list[tuple[Case, Encoded]]]:
-        shapes: dict[tuple[str, int, int, bool], list[tuple[Case, Encoded]]] = defaultdict(list)
-        for case in cases:
-            if prompt := case.encoded:
-                start = first_difference(prompt, self._baseline(case.task))
-                shapes[case.task, len(prompt.tokens), start, bool(prompt.foils)].append(
-                    (case, prompt)
-                )
-        for (_, length, start, _), group in shapes.items():
-            stream = (length - start) * self.model.bridge.cfg.d_model * self.model.dtype.itemsize
-            size = max(1, self.model.memory // 2 // (SLOTS_A_PROMPT * stream))
-            yield from (group[begin : begin + size] for begin in range(0, len(group), size))
-
-    def _shrinking(self, pack: list[tuple[Case, Encoded]]) -> list[Verdict]:
+    def _shrinking(self, pack: Pack) -> list[Verdict]:
         """An engine shrinks its own batches. If the pack itself does not fit, halve it."""
         try:
             return self._judge(pack)
+        except PaddingError:
+            return [verdict for alike in by_length(pack) for verdict in self._shrinking(alike)]
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
@@ -97,15 +71,17 @@ class Judge:
             f"memory of {self.model.device}, even a row at a time"
         )
 
-    def _judge(self, pack: list[tuple[Case, Encoded]]) -> list[Verdict]:
+    def _judge(self, pack: Pack) -> list[Verdict]:
         settings, by_position = self.settings, self.settings.granularity == "position"
         baseline = self._baseline(pack[0][0].task)
         engine = checked_engine(self.model, [prompt for _, prompt in pack], baseline, by_position)
-        variables, tolerance = variables_of(engine, by_position), tolerances(engine).tolist()
+        tolerance = tolerances(engine).tolist()
         evaluations: Counter[int] = Counter()
         searches = {
             owner: inquire(
-                TransformerSystem(engine, owner, variables, 0.0, tolerance[owner]),
+                TransformerSystem(
+                    engine, owner, variables_of(engine, by_position, owner), 0.0, tolerance[owner]
+                ),
                 case.outcome,
                 prompt.positions,
                 settings,
@@ -136,15 +112,16 @@ class Judge:
         """For each prompt that has causes: the causes in score order, and what they rest on."""
         if not inquiries:
             return {}
-        relevance = propagate(engine, self.settings.lrp_rules)
+        found = propagate(engine, self.settings.lrp_rules, list(inquiries))
+        relevance = {owner: found.of(row) for row, owner in enumerate(inquiries)}
         evaluations.update(dict.fromkeys(inquiries, 3))
         searches = {
-            owner: chains(inquiry, self._promise(inquiry, *relevance.of(owner)))
+            owner: chains(inquiry, self._promise(inquiry, *relevance[owner]))
             for owner, inquiry in inquiries.items()
         }
         broken = run_packed(engine, searches, evaluations)
         return {
-            owner: _scored(inquiry, self.graph(inquiry, *relevance.of(owner)), broken[owner])
+            owner: _scored(inquiry, self.graph(inquiry, *relevance[owner]), broken[owner])
             for owner, inquiry in inquiries.items()
         }
 

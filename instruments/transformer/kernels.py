@@ -1,7 +1,7 @@
 """Faster kernels for the same arithmetic, put into our own copy of a model."""
 
-import os
 from functools import partial
+from math import pi, sqrt
 from typing import Any
 
 import psutil
@@ -13,12 +13,9 @@ from transformers.pytorch_utils import Conv1D
 
 PACKED_SHARE = 0.25
 """The share of free memory that repacked copies of the weights may take."""
-
-
-# oneDNN compiles a kernel for each batch size, and ours are ever new. Its two default caches would
-# grow to a gigabyte. They read these on first use.
-for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-    os.environ.setdefault(cache, "128")
+LEAST_PADDING, SIZES_AN_OCTAVE = 16, 8
+"""oneDNN compiles a kernel for each number of rows, which takes 2 ms and 1 MB. So the rows are
+padded to one of a few sizes."""
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
@@ -42,9 +39,19 @@ def install(blocks: nn.Module) -> None:
             module.forward = partial(linear, weight=weight, bias=module.bias)
     for module in modules:
         if type(module) is NewGELUActivation:
-            module.forward = partial(nn.functional.gelu, approximate="tanh")
+            module.forward = _gelu
         elif isinstance(module, NormalizationBridge):
             module.use_native_layernorm_autograd = True
+
+
+def _gelu(x: Tensor) -> Tensor:
+    """The tanh form. On a CPU it is over twice as fast written with a sigmoid, in place."""
+    if x.requires_grad or not _suits_onednn(x):
+        return nn.functional.gelu(x, approximate="tanh")
+    slope = sqrt(8 / pi)
+    return (
+        torch.addcmul(x.new_tensor(slope), x, x, value=0.044715 * slope).mul_(x).sigmoid_().mul_(x)
+    )
 
 
 def _suits_onednn(weight: Tensor) -> bool:
@@ -64,7 +71,12 @@ def _product(weight: Tensor, transposed: Tensor, bias: Tensor | None, inputs: Te
 
 
 def _onednn(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise.default(inputs, weight, bias, "none", [], "")
+    flat = inputs.flatten(0, -2)
+    rows = len(flat)
+    if spare := -rows % max(LEAST_PADDING, 2 ** rows.bit_length() // (2 * SIZES_AN_OCTAVE)):
+        flat = torch.cat([flat, flat.new_zeros(spare, flat.shape[1])])
+    product = torch.ops.mkldnn._linear_pointwise.default(flat, weight, bias, "none", [], "")
+    return product.resize_(*inputs.shape[:-1], product.shape[1])
 
 
 class _Linear(torch.autograd.Function):
@@ -74,9 +86,11 @@ class _Linear(torch.autograd.Function):
     def forward(
         ctx: Any, inputs: Tensor, weight: Tensor, transposed: Tensor, bias: Tensor | None
     ) -> Tensor:
-        ctx.transposed = transposed
+        ctx.transposed, ctx.biased = transposed, bias is not None
         return _onednn(inputs, weight, bias)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
-        return _onednn(gradient, ctx.transposed, None), None, None, None
+        # With a bias, the kernels are those that the forward passes have compiled.
+        bias = gradient.new_zeros(ctx.transposed.shape[0])
+        return _onednn(gradient, ctx.transposed, bias if ctx.biased else None), None, None, None

@@ -5,7 +5,7 @@ and end with the `with` block.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -34,9 +34,10 @@ class Relevance:
 
 
 @shrinking
-def propagate(engine: Engine, rules: Collection[str]) -> Relevance:
-    owners = engine.tensor(np.arange(engine.count))
-    parts = [_propagate(engine, rules, owners[r]) for r in engine.chunks(engine.count, True)]
+def propagate(engine: Engine, rules: Collection[str], prompts: Sequence[int] = ()) -> Relevance:
+    """For these prompts of the pack, or for all."""
+    owners = engine.tensor(np.array(prompts or range(engine.count)))
+    parts = [_propagate(engine, rules, owners[r]) for r in engine.chunks(len(owners), True)]
     return Relevance(*(numpy(torch.cat(tensors)) for tensors in zip(*parts, strict=True)))
 
 

@@ -1,11 +1,12 @@
-"""One whole forward pass over prompts of one shape: all that later interventions start from."""
+"""Whole forward passes over a pack of prompts: all that later interventions start from."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 from transformers import DynamicCache
 
 from causal.errors import InputError
@@ -22,15 +23,18 @@ Baseline = list[Tensor]
 
 @dataclass(frozen=True, slots=True)
 class Recording:
-    """Every tensor's first axis is the prompt."""
+    """Every tensor's first axis is the prompt. Shorter prompts have zeros before them."""
 
     tokens: Tensor
+    padding: list[int]
     actual: list[Tensor]
     ablated: list[Tensor]
     """For each site, [prompt, token, component, channel]."""
     streams: list[Tensor]
     """The actual input of each block, and the output of the last."""
-    cache: Any
+    keys: list[Tensor]
+    values: list[Tensor]
+    """For each layer, [prompt, head, token, channel]. Empty where no prefix can be shared."""
     blocks_give_tuples: bool
     logits: Tensor
     counterfactual_logits: Tensor | None
@@ -39,9 +43,9 @@ class Recording:
     probe_logits: Tensor
 
 
-def first_difference(prompt: Encoded, baseline: Baseline | None) -> int:
+def first_difference(prompt: Encoded) -> int:
     """No intervention changes a token before this one."""
-    if baseline is not None or prompt.counterfactual is None:
+    if prompt.counterfactual is None:
         return 0
     pairs = zip(prompt.tokens, prompt.counterfactual, strict=True)
     return next(index for index, (ours, theirs) in enumerate(pairs) if ours != theirs)
@@ -51,8 +55,44 @@ def choose(state: Tensor, live: Tensor, actual: Tensor, ablated: Tensor) -> Tens
     return torch.where(state == FREE, live, torch.where(state == ACTUAL, actual, ablated))
 
 
-@torch.no_grad()
 def record(model: Transformer, prompts: Sequence[Encoded], baseline: Baseline | None) -> Recording:
+    """The model sees no padding here: neighbours of one length get a pass of their own."""
+    alike = groupby(prompts, lambda prompt: len(prompt.tokens))
+    parts = [_record(model, list(some), baseline) for _, some in alike]
+    return parts[0] if len(parts) == 1 else _aligned(parts)
+
+
+def _aligned(parts: list[Recording]) -> Recording:
+    """One recording, in which the prompts end together."""
+    longest = max(part.tokens.shape[1] for part in parts)
+
+    def padded(tensors: Iterable[Tensor], axis: int = 1) -> Tensor:
+        return torch.cat(
+            [pad(x, (0, 0) * (x.dim() - axis - 1) + (longest - x.shape[axis], 0)) for x in tensors]
+        )
+
+    def each(name: str, axis: int = 1) -> list[Tensor]:
+        columns = zip(*(getattr(part, name) for part in parts), strict=True)
+        return [padded(column, axis) for column in columns]
+
+    others = [p.counterfactual_logits for p in parts if p.counterfactual_logits is not None]
+    return replace(
+        parts[0],
+        tokens=padded(part.tokens for part in parts),
+        padding=[longest - len(tokens) for part in parts for tokens in part.tokens],
+        actual=each("actual"),
+        ablated=each("ablated"),
+        streams=each("streams"),
+        keys=each("keys", axis=2),
+        values=each("values", axis=2),
+        logits=torch.cat([part.logits for part in parts]),
+        counterfactual_logits=torch.cat(others) if others else None,
+        probe_logits=torch.cat([part.probe_logits for part in parts]),
+    )
+
+
+@torch.no_grad()
+def _record(model: Transformer, prompts: Sequence[Encoded], baseline: Baseline | None) -> Recording:
     """Runs three rows for each prompt: actual, probed and, where it is used, counterfactual."""
     count = len(prompts)
     rows = [prompt.tokens for prompt in prompts] * 2
@@ -84,7 +124,7 @@ def record(model: Transformer, prompts: Sequence[Encoded], baseline: Baseline | 
 
     points = [*(block.hook_in for block in model.blocks), model.blocks[-1].hook_out]
     # With no configuration, a cache keeps every token even where attention has a window.
-    shares = model.attends_in_every_layer and first_difference(prompts[0], baseline)
+    shares = model.attends_in_every_layer and first_difference(prompts[0])
     cache = DynamicCache() if shares else None
 
     bare: list[bool] = []
@@ -94,12 +134,15 @@ def record(model: Transformer, prompts: Sequence[Encoded], baseline: Baseline | 
     if missed := [site for site in model.sites if site.index not in actual]:
         name = model.names[missed[0].components.start]
         raise InputError(f"TransformerLens never calls the hook of {name} in this model")
+    layers = cache.layers if cache is not None and cache.get_seq_length() else []
     return Recording(
         tokens=tokens[:count],
+        padding=[0] * count,
         actual=[actual[site.index] for site in model.sites],
         ablated=[ablated[site.index] for site in model.sites],
         streams=streams,
-        cache=cache,
+        keys=[layer.keys[:count].clone() for layer in layers],
+        values=[layer.values[:count].clone() for layer in layers],
         blocks_give_tuples=not all(bare),
         logits=logits[:count].float(),
         counterfactual_logits=logits[2 * count :].float() if baseline is None else None,

@@ -26,6 +26,10 @@ ROUNDING = {torch.float32: 64, torch.float16: 4, torch.bfloat16: 2}
 """How far rounding moves a margin, in units in the last place of the largest logit."""
 
 
+class PaddingError(Exception):
+    """The model cannot run these prompts of different lengths together."""
+
+
 @dataclass(frozen=True, slots=True)
 class TransformerSystem:
     engine: Engine = field(repr=False)
@@ -48,14 +52,16 @@ class TransformerSystem:
         return self.engine.slopes(batch, np.full(len(batch), self.owner))
 
 
-def variables_of(engine: Engine, by_position: bool) -> tuple[Variable, ...]:
+def variables_of(engine: Engine, by_position: bool, owner: int = 0) -> tuple[Variable, ...]:
     """At position granularity, a token before the first difference has no variables."""
-    suffixes = [f"@{at}" for at in range(engine.start, engine.length)] if by_position else [""]
+    padding = engine.recording.padding[owner]
+    positions = range(engine.start - padding, engine.length - padding)
+    suffixes = [f"@{at}" for at in positions] if by_position else [""]
     sites = tuple((site.components, site.reads) for site in engine.model.sites)
     return _variables(tuple(engine.model.names), sites, tuple(suffixes))
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=64)
 def _variables(
     names: tuple[str, ...], sites: tuple[tuple[range, int], ...], suffixes: tuple[str, ...]
 ) -> tuple[Variable, ...]:
@@ -78,7 +84,8 @@ def checked_engine(
 ) -> Engine:
     """The fastest engine that gives each prompt the margin of a whole, hooked forward pass."""
     recording = record(model, prompts, baseline)
-    arguments = model, prompts, recording, first_difference(prompts[0], baseline), by_position
+    start = recording.padding[0] + first_difference(prompts[0])
+    arguments = model, prompts, recording, start, by_position
     for fast in (TrimmedBlockEngine, BlockEngine):
         try:
             engine = fast(*arguments)
@@ -87,6 +94,8 @@ def checked_engine(
         except Exception as error:  # Whatever a family's blocks raise when driven alone.
             if is_out_of_memory(error):
                 raise
+    if any(recording.padding):
+        raise PaddingError
     return Engine(*arguments)
 
 

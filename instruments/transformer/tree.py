@@ -54,6 +54,13 @@ class Tree:
         )
         return keys.cumsum(axis=1) + self._roots[owners]
 
+    def fitting(self, keys: NDArray[np.uint64], room: int) -> int:
+        """How many leading rows can be grown before the tree passes `room` slots."""
+        nodes, first = np.unique(keys, return_index=True)
+        missing = first[[node not in self._slots for node in nodes.tolist()]]
+        needed = np.bincount(missing // self._layers, minlength=len(keys)).cumsum()
+        return int(np.searchsorted(needed, room - self.used, side="right"))
+
     def grow(
         self, keys: NDArray[np.uint64], owners: Indices, most: int
     ) -> tuple[list[Step], Indices]:

@@ -44,7 +44,7 @@ def test_a_search_writes_a_run_that_verifies(search, capsys, tmp_path):
 
 
 def test_an_interrupted_run_resumes_to_the_same_bytes(search, tmp_path, monkeypatch):
-    monkeypatch.setattr("instruments.transformer.judge.CPU_WINDOW", 2)
+    monkeypatch.setattr("instruments.transformer.packing.CPU_WINDOW", 2)
     search("--out", "whole")
     verdicts = Judge.verdicts
 

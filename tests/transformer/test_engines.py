@@ -8,6 +8,7 @@ from transformer_lens.model_bridge import TransformerBridge
 from causal.system import FREE
 from instruments.transformer.blocks import BlockEngine
 from instruments.transformer.engine import Engine
+from instruments.transformer.lrp import propagate
 from instruments.transformer.recording import ABLATED, VALUES, baseline_of, record
 from instruments.transformer.system import checked_engine, variables_of
 from tasks.prompt import Encoded
@@ -16,6 +17,11 @@ from tests.transformer import tiny
 PROMPTS = [
     Encoded((0, 5, 9, 7, 11, 4, 8, 2, 3), (0, 5, 9, 7, 11, 6, 8, 2, 3), (20,), (21,)),
     Encoded((0, 6, 3, 1, 12, 9, 8, 5, 7), (0, 6, 3, 1, 12, 2, 8, 5, 1), (22, 23), (20, 30, 31)),
+]
+RAGGED = [
+    Encoded((0, 3, 8, 4, 9, 2, 7), (0, 3, 8, 5, 9, 2, 7), (24,), (25,)),
+    PROMPTS[0],
+    Encoded((0, 1, 7, 3, 6, 5, 4, 9), (0, 1, 7, 3, 2, 5, 4, 9), (20,), (26,)),
 ]
 
 
@@ -29,9 +35,9 @@ def random_batch(variables, rows, seed=0):
 
 
 def plain_margins(model, family, engine, prompts, batch, owners, by_position=False, zero=False):
-    names = [variable.name for variable in variables_of(engine, by_position)]
     margins = []
     for row, owner in zip(batch, owners, strict=True):
+        names = [variable.name for variable in variables_of(engine, by_position, owner)]
         prompt = prompts[owner]
         setting = {names[i]: VALUES[state] for i, state in enumerate(row) if state != FREE}
         other = None if zero else prompt.counterfactual
@@ -56,6 +62,22 @@ def test_the_fast_path_equals_plain_hugging_face_hooks(family):
     assert engine.margins(batch[:6], owners[:6]) == pytest.approx(expected[:6], abs=1e-4)
     assert engine.margins(batch, owners) == pytest.approx(expected, abs=1e-4)
     assert engine.slopes(batch, owners).margins == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("family", tiny.FAMILIES)
+def test_prompts_of_different_lengths_get_their_own_margins_and_relevance(family):
+    model = tiny.hf_model(family)
+    ours = tiny.transformer(model)
+    engine = checked_engine(ours, RAGGED, None, True)
+    batch, owners = random_batch(engine.variables, 12), np.arange(12) % 3
+
+    expected = plain_margins(model, family, engine, RAGGED, batch, owners, by_position=True)
+
+    assert engine.recording.padding == [2, 0, 1]
+    assert engine.margins(batch, owners) == pytest.approx(expected, abs=1e-4)
+    assert engine.slopes(batch, owners).margins == pytest.approx(expected, abs=1e-4)
+    alone = propagate(checked_engine(ours, RAGGED[:1], None, True), ["norm"])
+    assert propagate(engine, ["norm"], [2, 0]).edges[1] == pytest.approx(alone.edges[0], abs=1e-4)
 
 
 @pytest.mark.parametrize("kind", [Engine, BlockEngine, checked_engine])

@@ -11,6 +11,7 @@ import instruments
 from causal.errors import InputError
 from instruments.settings import Machine, Settings
 from instruments.study import prepare
+from instruments.transformer import judge
 from instruments.transformer.loading import check_against_cpu, choose_device
 from reports import Run
 from reports.sites import all_causes
@@ -167,7 +168,14 @@ def test_a_circuit_is_tested_for_sufficiency_and_for_holding_causes(model, recor
         assert len(verdict.circuit.outside) + len(inside) == len(all_causes(verdict))
 
 
-def test_packed_prompts_of_two_lengths_get_the_causes_that_each_gets_alone(model):
+@pytest.mark.parametrize(("family", "together"), [("gpt2", 8), ("long_rope", 6)])
+def test_packed_prompts_of_two_lengths_get_the_causes_that_each_gets_alone(
+    family, together, monkeypatch
+):
+    """LongRoPE rescales a whole batch by its longest prompt, so those two lengths must part."""
+    longer = {"rope_parameters": tiny.LONG_ROPE | {"original_max_position_embeddings": 7}}
+    longer["original_max_position_embeddings"] = 7
+    model = tiny.hf_model(family, **(longer if family == "long_rope" else {}))
     prompts = tiny.records(model, 6)
     prompts += [
         {**p, "prompt": "w3 " + p["prompt"], "counterfactual": "w3 " + p["counterfactual"]}
@@ -175,12 +183,15 @@ def test_packed_prompts_of_two_lengths_get_the_causes_that_each_gets_alone(model
     ]
     study = prepare(model, prompts, Settings(bos=True), Machine(device="cpu"), tiny.tokenizer())
     alone = [verdict for case in study.cases for verdict in study.judge.verdicts([case])]
-    widest = []
-    study.judge.model.blocks[0].register_forward_pre_hook(lambda _, x: widest.append(len(x[0])))
+    sizes, run_packed = [], judge.run_packed
+    monkeypatch.setattr(
+        judge, "run_packed", lambda e, *rest: sizes.append(e.count) or run_packed(e, *rest)
+    )
 
     packed = study.judge.verdicts(study.cases)
 
-    assert widest[0] > 6
+    assert max(sizes) == together
+    assert {verdict.engine for verdict in packed} == {"blocks"}
     assert [groups(verdict) for verdict in packed] == [groups(verdict) for verdict in alone]
     for one, other in zip(packed, alone, strict=True):
         assert one.relevance == pytest.approx(other.relevance, abs=1e-4)
