@@ -57,9 +57,12 @@ def report(title: str, truth: list[Groups], guided: list[Verdict]) -> None:
         for size in (1, 2, 3)
         if (count := sum(len(group) == size for true in truth for group in true))
     ]
+    members = [(set().union(*true), set().union(*ours)) for true, ours in pairs]
     print(
         f"{title}: {hit} of {whole} found ({hit / whole:.1%}; {', '.join(by_size)}), "
-        f"{padded} of {found} not minimal, {fmean(v.evaluations for v in guided):.0f} evaluations",
+        f"{padded} of {found} not minimal, {fmean(v.evaluations for v in guided):.0f} evaluations; "
+        f"{sum(len(true & ours) for true, ours in members)} of "
+        f"{sum(len(true) for true, _ in members)} components are found in some cause",
         flush=True,
     )
 

@@ -23,6 +23,10 @@ class Ending:
     margin: float
 
 
+Vet = Callable[[Ending], Search[bool]]
+"""A further test of a witness that has passed AC2(b) within the pool."""
+
+
 @dataclass(slots=True)
 class Attempt:
     """How the search for one candidate's witness went."""
@@ -51,7 +55,11 @@ def modified_witnesses(
 
 
 def contingency(
-    space: Interventions, members: Indices, definition: Definition, waiting: int = 1
+    space: Interventions,
+    members: Indices,
+    definition: Definition,
+    waiting: int = 1,
+    vet: Vet | None = None,
 ) -> Search[Attempt]:
     """Look for a smallest witness under `updated` or `original`, where it may take any values.
 
@@ -91,10 +99,11 @@ def contingency(
             broken = yield from _break_ac2b(space, members, rows[tried, len(members) :], definition)
             for place, row in enumerate(tried):
                 ending = _ending(rows[row], len(members), margins[row])
-                if place not in broken:
+                if place in broken:
+                    attempt.refuted = attempt.refuted or (ending, broken[place])
+                elif vet is None or (yield from vet(ending)):
                     attempt.passed = ending
                     return attempt
-                attempt.refuted = attempt.refuted or (ending, broken[place])
             failed.update(fresh)
     return attempt
 

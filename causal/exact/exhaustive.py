@@ -1,5 +1,6 @@
 """Every actual cause within the bounds, under any of the three definitions."""
 
+from collections.abc import Callable
 from math import comb
 from typing import get_args
 
@@ -8,7 +9,7 @@ import numpy as np
 from causal.cause import Bounds, Cause, Definition, Effect, Findings
 from causal.errors import unknown
 from causal.exact.backward import trace_back
-from causal.exact.contingency import Ending, contingency, modified_witnesses
+from causal.exact.contingency import Ending, Vet, contingency, modified_witnesses
 from causal.exact.interventions import Interventions, spread, subsets_up_to
 from causal.exact.threats import find_threats
 from causal.graph import Indices
@@ -21,12 +22,17 @@ CANDIDATE_ROWS = 300
 
 
 def exhaustive(
-    system: System, definition: Definition, bounds: Bounds, max_evaluations: int | None = None
+    system: System,
+    definition: Definition,
+    bounds: Bounds,
+    max_evaluations: int | None = None,
+    survives: Callable[[Cause], Search[bool]] | None = None,
 ) -> Search[Findings]:
     """Find every cause within `bounds`, each with a smallest witness.
 
     A job of more than `max_evaluations` rows is refused with an `InputError`. The default suits
-    systems whose rows cost microseconds.
+    systems whose rows cost microseconds. Where AC2(b) can be exhausted only within the pool,
+    `survives` is asked about the rest, and a witness that it refutes gives way to the next.
     """
     check_definition(definition)
     space = Interventions(system, bounds, max_evaluations)
@@ -48,9 +54,13 @@ def exhaustive(
     for column, row in zip(singles, lowest, strict=True):
         effects[space.variables[column].name] = Effect(actual - float(margins[row]), exact=True)
 
+    def vet(ending: Ending) -> Search[bool]:
+        cause = cause_of(space, definition, ending)
+        return cause.ac2b != "searched" or survives is None or (yield from survives(cause))
+
     but_for = ends(system, margins[lowest])
     found = [Ending(settings[r], settings[r, :0], float(margins[r])) for r in lowest[but_for]]
-    found += yield from _with_witness_or_company(space, definition, singles[~but_for])
+    found += yield from _with_witness_or_company(space, definition, singles[~but_for], vet)
     found.sort(key=lambda ending: (len(ending.setting), sorted(ending.setting.tolist())))
     return Findings([cause_of(space, definition, ending) for ending in found], effects)
 
@@ -76,7 +86,7 @@ def cause_of(space: Interventions, definition: Definition, ending: Ending) -> Ca
 
 
 def _with_witness_or_company(
-    space: Interventions, definition: Definition, singles: Indices
+    space: Interventions, definition: Definition, singles: Indices, vet: Vet
 ) -> Search[list[Ending]]:
     """The causes made of `singles`, none of which is a but-for cause."""
     largest = _largest(space, definition, singles)
@@ -96,11 +106,11 @@ def _with_witness_or_company(
             Ending(ending.setting[ending.setting != space.padding], ending.witness, ending.margin)
             for ending in endings.values()
         ]
-    return (yield from _by_size(space, definition, singles, largest))
+    return (yield from _by_size(space, definition, singles, largest, vet))
 
 
 def _by_size(
-    space: Interventions, definition: Definition, singles: Indices, largest: int
+    space: Interventions, definition: Definition, singles: Indices, largest: int, vet: Vet
 ) -> Search[list[Ending]]:
     """Try single variables, then the pairs of those that are no causes, and so on."""
     found: list[Ending] = []
@@ -117,7 +127,7 @@ def _by_size(
         else:
             space.afford(len(sets) * CANDIDATE_ROWS * space.discrete)
             for row, members in enumerate(sets):
-                attempt = yield from contingency(space, members, definition, len(sets) - row)
+                attempt = yield from contingency(space, members, definition, len(sets) - row, vet)
                 if attempt.passed:
                     endings[row] = attempt.passed
         found += endings.values()

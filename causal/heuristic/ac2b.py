@@ -10,8 +10,8 @@ import numpy as np
 
 from causal.cause import Cause, Definition
 from causal.heuristic.evidence import Trials
-from causal.heuristic.trials import NONE, Ask, Group, Ledger, Plan, Trial, together
-from causal.system import System
+from causal.heuristic.trials import NONE, Ask, Group, Ledger, Plan, Trial
+from causal.system import Search, System
 
 ROUNDS = 3
 
@@ -36,20 +36,13 @@ def survives(ledger: Ledger, members: Group, witness: Trial, whole: bool = False
     return ledger.holds((yield from _attack(ledger, lowest, held, ablated)))
 
 
-def surviving(
-    system: System, ledger: Ledger, causes: list[Cause], definition: Definition
-) -> Plan[list[Cause]]:
-    """For causes whose AC2(b) was checked within a pool: those that pass it outside as well."""
+def cause_survives(
+    system: System, ledger: Ledger, definition: Definition, cause: Cause
+) -> Search[bool]:
+    """The same test, for a cause whose AC2(b) was checked within a pool."""
     trials = Trials(system)
-
-    def passes(cause: Cause) -> Plan[bool]:
-        if cause.ac2b != "searched":
-            return True
-        members, witness = trials.group(cause.variables), trials.of(cause.witness)
-        return (yield from survives(ledger, members, witness, definition == "original"))
-
-    passed = yield from together(map(passes, causes))
-    return [cause for cause, kept in zip(causes, passed, strict=True) if kept]
+    members, witness = trials.group(cause.variables), trials.of(cause.witness)
+    return ledger.drive(survives(ledger, members, witness, definition == "original"))
 
 
 def _attack(ledger: Ledger, trial: Trial, held: Group, barred: Group) -> Plan[Trial]:

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from causal.cause import Bounds, BrokenChain, Cause, Findings
 from causal.exact.exhaustive import exhaustive
-from causal.heuristic.ac2b import surviving
+from causal.heuristic.ac2b import cause_survives
 from causal.heuristic.evidence import weighed
 from causal.heuristic.greedy import greedy
 from causal.heuristic.guided import guided
@@ -92,14 +93,13 @@ def chains(inquiry: Inquiry, promise: Sequence[float]) -> Search[list[BrokenChai
 
 def _search(system: TransformerSystem, bounds: Bounds, settings: Settings) -> Search[Findings]:
     if settings.search == "exhaustive":
-        found = yield from exhaustive(
-            system, settings.definition, bounds, MOST_EXHAUSTIVE_EVALUATIONS
-        )
         ledger = Ledger(system)
-        causes = yield from ledger.drive(
-            surviving(system, ledger, found.causes, settings.definition)
+        survives = partial(cause_survives, system, ledger, settings.definition)
+        found = yield from exhaustive(
+            system, settings.definition, bounds, MOST_EXHAUSTIVE_EVALUATIONS, survives
         )
-        return replace(found, causes=(yield from ledger.drive(weighed(system, ledger, causes))))
+        causes = yield from ledger.drive(weighed(system, ledger, found.causes))
+        return replace(found, causes=causes)
     # Layer 0 acts as part of the embedding. There and in the MLPs, slopes can have the wrong sign.
     engine = system.engine
     inputs = engine.layer_of == 0

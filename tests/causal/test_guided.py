@@ -1,12 +1,14 @@
 """Guided and greedy search on planted circuits, against brute force."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 from causal.cause import Bounds
 from causal.exact.exhaustive import exhaustive
 from causal.heuristic import guided as guided_module
-from causal.heuristic.ac2b import surviving
+from causal.heuristic.ac2b import cause_survives
 from causal.heuristic.greedy import greedy
 from causal.heuristic.guided import guided
 from causal.heuristic.trials import Ledger
@@ -146,19 +148,22 @@ def test_greedy_search_rejects_the_preempted_thrower():
     assert {cause.variables for cause in causes} == {("ST",), ("SH",)}
 
 
-def test_ac2b_may_freeze_what_lies_outside_the_pool():
-    equations = {"A": fed, "B": fed, "R": lambda v: v["u"] * 0.5 * (1 - v["B"])}
-    circuit = Circuit(equations, lambda v: v["A"] + 2 * v["B"] + v["R"] - 1.2, idle=0)
-    bounds = Bounds(1, 1, frozenset([0, 1]))
-    within = run(exhaustive(circuit, "updated", bounds), circuit).causes
-    ledger = Ledger(circuit)
+@pytest.mark.parametrize(("pool", "witness"), [([0, 1], None), ([0, 1, 2], {"C": "ablated"})])
+def test_ac2b_may_freeze_what_lies_outside_the_pool(pool, witness):
+    """Ablating B looks like A's best witness, until R is kept from making up for it."""
+    equations = {"A": fed, "B": fed, "C": fed, "R": lambda v: v["u"] * 0.5 * (1 - v["B"])}
+    circuit = Circuit(equations, lambda v: v["A"] + 2 * v["B"] + 1.4 * v["C"] + v["R"] - 2.7, 0)
+    bounds = Bounds(1, 1, frozenset(pool))
+    survives = partial(cause_survives, circuit, Ledger(circuit), "updated")
 
-    kept = run(ledger.drive(surviving(circuit, ledger, within, "updated")), circuit)
+    def witness_of_a(search):
+        return {c.variables: c.witness for c in run(search, circuit).causes}.get(("A",))
 
     assert not circuit.meets_updated_ac2(["A"], {"B": "ablated"})
-    assert ("A",) in {cause.variables for cause in within}
-    for causes in (kept, found_by(greedy, circuit, bounds).causes):
-        assert ("A",) not in {cause.variables for cause in causes}
+    assert circuit.meets_updated_ac2(["A"], {"C": "ablated"})
+    assert witness_of_a(exhaustive(circuit, "updated", bounds)) == {"B": "ablated"}
+    assert witness_of_a(exhaustive(circuit, "updated", bounds, None, survives)) == witness
+    assert witness_of_a(greedy(circuit, bounds)) == witness
 
 
 @pytest.mark.parametrize("case", [*CIRCUITS, *range(8)])
