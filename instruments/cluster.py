@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from math import ceil
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import torch
@@ -24,15 +24,25 @@ from reports.records import RunInfo, Verdict
 RETRIES = 3
 """How often one window is tried again after its worker is lost."""
 MOST_WORKERS = 1024
+GPU_PARTS = 10_000
+"""Ray counts a GPU in this many parts, and the shares of one must not round up past it."""
 JudgeAll = Callable[[Iterable[Sequence[Case]]], Iterator[list[Verdict]]]
+
+
+class Layout(NamedTuple):
+    device: str
+    workers: int
+    threads: int
+    sharing: int
+    """How many workers share a GPU. On a small model, one process cannot keep it busy."""
 
 
 class Worker:
     """Loads the model on first use, so that a failure reaches the driver as itself."""
 
-    def __init__(self, info: RunInfo, device: str, threads: int, trust_remote_code: bool) -> None:
-        torch.set_num_threads(threads)
-        self._info, self._device, self._trust = info, device, trust_remote_code
+    def __init__(self, info: RunInfo, plan: Layout, trust_remote_code: bool) -> None:
+        torch.set_num_threads(plan.threads)
+        self._info, self._plan, self._trust = info, plan, trust_remote_code
         self._judge: Judge | None = None
 
     def verdicts(self, number: int, cases: Sequence[Case]) -> tuple[int, list[Verdict]]:
@@ -44,13 +54,15 @@ class Worker:
         settings = Settings(**{k: v for k, v in self._info.settings.items() if k != "tasks"})
         bridge = load_bridge(
             model.name,
-            device=choose_device(self._device),
+            device=choose_device(self._plan.device),
             dtype=getattr(torch, settings.dtype),
             trust_remote_code=self._trust,
         )
         if fingerprint(bridge) != model.fingerprint:
             raise InputError(f"{model.name} is not the same model on every worker")
-        return Judge(Transformer(bridge), settings, self._info.references)
+        transformer = Transformer(bridge)
+        transformer.memory //= self._plan.sharing
+        return Judge(transformer, settings, self._info.references)
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,22 +90,22 @@ class Cluster:
         return f"Ray workers ({self.machine.device or 'cuda if present'})"
 
     @contextmanager
-    def started(self, info: RunInfo) -> Iterator[tuple[int, JudgeAll]]:
+    def started(self, info: RunInfo, cpu_window: int) -> Iterator[tuple[int, JudgeAll]]:
         """The window size, and a function from windows of cases to their verdicts."""
         with _connected(self.machine.ray_address) as ray:
             nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-            device, count, threads = layout(nodes, self.machine)
+            plan = layout(nodes, self.machine)
+            on_gpu = plan.device == "cuda"
             remote = ray.remote(
-                num_gpus=int(device == "cuda"),
-                num_cpus=threads if device == "cpu" else 0,
+                num_gpus=on_gpu * (GPU_PARTS // plan.sharing) / GPU_PARTS,
+                num_cpus=0 if on_gpu else plan.threads,
                 max_restarts=-1,
                 max_task_retries=RETRIES,
             )(Worker)
             trust = self.machine.trust_remote_code
-            actors = [remote.remote(info, device, threads, trust) for _ in range(count)]
-            size = (
-                min(GPU_WINDOW, ceil(sum(info.tasks.values()) / count)) if device == "cuda" else 1
-            )
+            actors = [remote.remote(info, plan, trust) for _ in range(plan.workers)]
+            share = ceil(sum(info.tasks.values()) / plan.workers)
+            size = min(GPU_WINDOW if on_gpu else cpu_window, share)
             try:
                 yield size, lambda windows: _in_order(ray, actors, windows)
             finally:
@@ -101,16 +113,20 @@ class Cluster:
                     ray.kill(actor)
 
 
-def layout(nodes: list[dict[str, float]], machine: Machine) -> tuple[str, int, int]:
-    """The device, how many workers, and each one's threads. A worker must fit on one node."""
+def layout(nodes: list[dict[str, float]], machine: Machine) -> Layout:
+    """Each worker has a core or more of one node, and every GPU has as many workers."""
     gpus, cpus = ([int(node.get(kind, 0)) for node in nodes] for kind in ("GPU", "CPU"))
-    device = machine.device or ("cuda" if any(gpus) else "cpu")
-    room = sum(gpus if device == "cuda" else cpus)
-    count = machine.workers or (room if device == "cuda" else sum(map(bool, cpus)))
-    if not 0 < count <= room:
-        raise InputError(f"{count or 1} workers need a {device} device each, and Ray has {room}")
+    device, cards = machine.device or ("cuda" if any(gpus) else "cpu"), sum(gpus)
+    if device == "cuda" and not cards:
+        raise InputError("workers on cuda need a GPU, and Ray has none")
+    count = machine.workers or (cards if device == "cuda" else sum(map(bool, cpus)))
+    if device == "cpu" and not 0 < count <= sum(cpus):
+        raise InputError(f"{count or 1} workers need a core each, and Ray has {sum(cpus)}")
+    if device == "cuda" and count > cards and count % cards:
+        raise InputError(f"Ray has {cards} GPUs, which {count} workers cannot share evenly")
     fitting = [n for n in range(1, max(cpus) + 1) if sum(c // n for c in cpus) >= count]
-    return device, count, max(fitting, default=1)
+    sharing = ceil(count / cards) if device == "cuda" else 1
+    return Layout(device, count, max(fitting, default=1), sharing)
 
 
 @contextmanager

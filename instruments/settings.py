@@ -118,7 +118,8 @@ class Machine:
     trust_remote_code
         Run the code that comes with the model.
     workers
-        Share the prompts among this many Ray workers, each with a GPU where there are GPUs.
+        Share the prompts among this many Ray workers. Where there are GPUs, each gets one, or
+        an equal share of one.
     ray_address
         Use this Ray cluster, by default with a worker for each of its GPUs.
     """

@@ -87,7 +87,7 @@ class Study:
             size = window(self.judge.model, self.cases)
             judge_all: JudgeAll = partial(map, self.judge.verdicts)
             if self.cluster:
-                size, judge_all = stack.enter_context(self.cluster.started(self.info))
+                size, judge_all = stack.enter_context(self.cluster.started(self.info, size))
             first = done - done % size
             windows = (self.cases[at : at + size] for at in range(first, len(self.cases), size))
             yield from islice(chain.from_iterable(judge_all(windows)), done - first, None)

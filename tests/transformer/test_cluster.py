@@ -1,5 +1,11 @@
 """Workers on a local Ray, on loopback."""
 
+import json
+import os
+import sys
+from pathlib import Path
+from subprocess import PIPE, Popen, check_call
+
 import psutil
 import pytest
 
@@ -7,6 +13,7 @@ import instruments
 from causal.errors import InputError
 from instruments.cluster import layout
 from instruments.settings import Machine
+from reports.run import load_run
 from reports.store import RunWriter
 from tests.transformer import tiny
 
@@ -33,12 +40,38 @@ def test_a_killed_workers_prompts_are_done_again(model, model_folder, tmp_path, 
             busy[0].kill()
 
     monkeypatch.setattr(RunWriter, "append", append_and_kill)
+    monkeypatch.setattr("instruments.transformer.packing.CPU_WINDOW", 2)
     shared = instruments.explain(model_folder, prompts, workers=2, out=tmp_path, **options)
 
     assert killed
     assert hosts
     assert all(host.endswith(("127.0.0.1", "::1")) for host in hosts)
     assert causes(shared) == causes(alone)
+
+
+HEAD = """
+import sys
+from instruments.cluster import _connected
+with _connected(None) as ray:
+    print(ray.get_runtime_context().gcs_address, flush=True)
+    sys.stdin.read()
+"""
+
+
+def test_the_command_joins_a_running_cluster(model, model_folder, tmp_path):
+    prompts, file, out = tiny.records(model, 4), tmp_path / "prompts.json", tmp_path / "run"
+    file.write_text(json.dumps(prompts))
+    alone = instruments.explain(model_folder, prompts, device="cpu", progress=False)
+    search = ["search", "--model", model_folder, "--tasks", file, "--device", "cpu", "--out", out]
+    on_loopback = os.environ | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+
+    with Popen([sys.executable, "-c", HEAD], stdin=PIPE, stdout=PIPE, text=True) as head:
+        address = head.stdout.readline().strip()
+        assert address.startswith("127.0.0.1:")
+        command = Path(sys.executable).with_name("actual-causation")
+        check_call([command, *search, "--ray-address", address], env=on_loopback)
+
+    assert causes(load_run(out)) == causes(alone)
 
 
 def test_a_model_in_memory_cannot_go_to_workers(model, records):
@@ -49,8 +82,11 @@ def test_a_model_in_memory_cannot_go_to_workers(model, records):
 def test_every_worker_fits_on_a_node():
     nodes = [{"CPU": 16}, {"CPU": 16, "GPU": 2}, {}]
 
-    assert layout(nodes, Machine()) == ("cuda", 2, 16)
-    assert layout(nodes, Machine(device="cpu")) == ("cpu", 2, 16)
-    assert layout(nodes, Machine(device="cpu", workers=3)) == ("cpu", 3, 8)
-    with pytest.raises(InputError, match="Ray has 2"):
+    assert layout(nodes, Machine()) == ("cuda", 2, 16, 1)
+    assert layout(nodes, Machine(workers=8)) == ("cuda", 8, 4, 4)
+    assert layout(nodes, Machine(device="cpu")) == ("cpu", 2, 16, 1)
+    assert layout(nodes, Machine(device="cpu", workers=3)) == ("cpu", 3, 8, 1)
+    with pytest.raises(InputError, match="Ray has 2 GPUs"):
         layout(nodes, Machine(workers=3))
+    with pytest.raises(InputError, match="Ray has 32"):
+        layout(nodes, Machine(device="cpu", workers=33))
