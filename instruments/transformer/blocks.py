@@ -178,8 +178,8 @@ class BlockEngine(Engine):
         _, eldest, family = np.unique(step.parents, return_index=True, return_inverse=True)
         mlps = [site.index for site in self.model.sites if site.is_mlp and site.layer == step.layer]
         runs = replaces[:, mlps].sum(axis=1) == 0
-        runs[0] = True  # Each row takes some output, if only to replace it.
-        return Sharing(eldest, family, np.flatnonzero(runs), runs.cumsum() - 1)
+        runs[0] |= not runs.any()  # Each row takes some output, if only to replace it.
+        return Sharing(eldest, family, np.flatnonzero(runs), (runs.cumsum() - 1).clip(min=0))
 
     def _step(
         self, layer: int, stream: Tensor, edit: Edit, owners: Tensor, sharing: Sharing[Tensor]

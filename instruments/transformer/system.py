@@ -101,11 +101,10 @@ def checked_engine(
 
 def _agrees(engine: Engine) -> bool:
     probe = np.repeat(np.array(engine.recording.probe, dtype=np.int16), engine.positions)
-    # Beside it go a row that parts from it at once, and one that shares its last attention.
-    sibling = probe.copy()
-    sibling[-1] = ACTUAL if probe[-1] == FREE else FREE
-    owners = np.tile(np.arange(engine.count), 3)
-    rows = [probe, sibling, np.full_like(probe, ABLATED)]
-    margins = engine.margins(np.repeat(rows, engine.count, axis=0), owners)
+    # Beside it go rows that share its last attention, run no MLP, and run every MLP.
+    others = np.array([probe, np.full_like(probe, ABLATED), np.full_like(probe, FREE)])
+    others[0, -1], others[2, 0] = ACTUAL if probe[-1] == FREE else FREE, ABLATED
+    owners = np.append(np.arange(engine.count), [0] * len(others))
+    margins = engine.margins(np.vstack([[probe] * engine.count, others]), owners)
     error = margins[: engine.count] - engine.whole_margins(engine.recording.probe_logits)
     return not np.any(np.abs(error) > tolerances(engine))
