@@ -6,9 +6,10 @@ Any set of points can be cut in two, so each cut must beat three null hypotheses
    spread has at least as many points in the middle as at its thinner end.
 2. Independent components. The components that differ must vary together, more than any direction
    does once each column is shuffled on its own (Horn's parallel analysis).
-3. The margin. As it grows, one mechanism's weaker components stop being causes, often several at
-   once. So where the margin orders the two sides, the cut must be a switch: each side has
-   components of its own, and next to nothing varies within the sides.
+3. The margin. As it grows, one mechanism's components start and stop being causes, and a chance
+   bunch of such steps leaves a valley. So the sides must differ even at about the same margin.
+   Where the margin orders them, the cut must also be a switch: each side has components of its
+   own, and next to nothing varies within the sides.
 
 scikit-learn's k-means is not used: importing it takes longer than writing a whole report.
 """
@@ -30,6 +31,8 @@ SMALLEST_GROUP = 7
 SMALLEST_SHARE = 0.01
 DEEPEST_CONTINUUM = 0.5
 """A valley holds at most this share of the thinner peak: large runs make any ripple significant."""
+LEAST_JUMP = 0.85
+"""The share of the distance between two sides that must remain between neighbours in margin."""
 ORDERED = 0.8
 """The margin orders two sides when it ranks this share of the pairs across them one way."""
 OWN_COMPONENT = 0.7
@@ -67,6 +70,7 @@ def _cut(profiles: Mask, margins: Floats, smallest: int, rng: np.random.Generato
         if (
             min(side.sum(), (~side).sum()) >= smallest
             and _has_valley(points, side, rng)
+            and _differs_at_one_margin(points, margins, side, rng)
             and (_is_switch(points, side) or not _ordered_by(margins, side))
             and _varies_together(points, side, rng)
         ):
@@ -126,6 +130,17 @@ def _has_valley(points: Floats, side: Mask, rng: np.random.Generator) -> bool:
     return valley <= DEEPEST_CONTINUUM * peak and chance <= LEVEL
 
 
+def _differs_at_one_margin(
+    points: Floats, margins: Floats, side: Mask, rng: np.random.Generator
+) -> bool:
+    """A regression discontinuity: compare the inputs next in margin that lie across the cut."""
+    weights = _weights(points, side)
+    order = np.lexsort([rng.random(len(margins)), margins])
+    crossings = np.diff(side[order].astype(int))
+    jump = np.diff(points[order] @ weights) @ crossings / np.count_nonzero(crossings)
+    return bool(jump >= LEAST_JUMP * weights @ weights)
+
+
 def _ordered_by(margins: Floats, side: Mask) -> bool:
     others = np.sort(margins[~side])
     below, up_to = (others.searchsorted(margins[side], tie).mean() for tie in ("left", "right"))
@@ -135,7 +150,10 @@ def _ordered_by(margins: Floats, side: Mask) -> bool:
 
 def _is_switch(points: Floats, side: Mask) -> bool:
     weights = _weights(points, side)
-    between = np.corrcoef(points @ weights, side)[0, 1] ** 2
+    along = points @ weights
+    # The sides count equally, so that a rare mechanism is held to the same standard.
+    apart, within = (weights @ weights / 2) ** 2, (along[side].var() + along[~side].var()) / 2
+    between = apart / (apart + within)
     return bool(min(weights.max(), -weights.min()) >= OWN_COMPONENT and between >= SWITCH_VARIANCE)
 
 

@@ -51,13 +51,16 @@ def test_noisy_groups_are_recovered(sizes, seed):
     assert accuracy(groups, labels) >= 0.97
 
 
-def test_mechanisms_are_recovered_though_their_margins_differ():
-    rng = np.random.default_rng(0)
-    labels = np.arange(60) % 2
+@pytest.mark.parametrize("shift", [2, 4])
+@pytest.mark.parametrize("sizes", [(30, 30), (380, 20)])
+def test_mechanisms_are_recovered_though_their_margins_differ(sizes, shift):
+    labels = np.repeat([0, 1], sizes)
+    found = 0
+    for rng in map(np.random.default_rng, range(20)):
+        groups = divide(planted(rng, labels), rng.normal(size=len(labels)) + shift * labels)
+        found += len(groups) == 2 and accuracy(groups, labels) >= 0.98
 
-    groups = divide(planted(rng, labels), rng.normal(size=60) + 4 * labels)
-
-    assert (len(groups), accuracy(groups, labels)) == (2, 1)
+    assert found >= 16
 
 
 def independent(rng, margins):
@@ -91,6 +94,28 @@ def test_structureless_profiles_are_one_cluster(profiles, size):
         margins = rng.uniform(1, 5, size)
 
         assert len(divide(profiles(rng, margins), margins)) == 1
+
+
+def coming_and_going(rng, margins):
+    """Each component starts, or stops, being a cause at a margin of its own."""
+    return (margins < rng.uniform(1, 5, 12)) ^ (rng.random(12) < 0.5)
+
+
+def in_bands(rng, margins):
+    """Each component is a cause within a range of margins."""
+    return np.abs(margins - rng.uniform(1, 5, 12)) < rng.uniform(0.3, 1.5, 12)
+
+
+@pytest.mark.parametrize("size", [40, 400])
+@pytest.mark.parametrize("profiles", [coming_and_going, in_bands])
+def test_a_nearly_noise_free_continuum_is_seldom_split(profiles, size):
+    split = 0
+    for rng in map(np.random.default_rng, range(100)):
+        margins = rng.uniform(1, 5, size)
+        blurred = margins[:, None] + rng.normal(0, 0.02, (size, 12))
+        split += len(divide(profiles(rng, blurred), margins)) > 1
+
+    assert split <= 3
 
 
 def test_one_mechanism_is_one_cluster_and_says_so():
