@@ -70,7 +70,7 @@ def verify(
 ) -> Verification:
     """On each prompt that has causes, check that the outcome holds and that each cause ends it.
 
-    With `minimality`, also that it does not end with any one member or witness left out. `model`
+    With `minimality`, also that a modified cause needs each of its members and witnesses. `model`
     stands in for the run's own; `options` are `tokenizer`, `device` and `trust_remote_code`.
     """
     run = run if isinstance(run, Run) else load_run(run)
@@ -82,6 +82,12 @@ def verify(
         problems = list(_check(bridge, verdict, claims, means.get(verdict.task), result))
         if abs(_threshold(verdict, run.info) - (verdict.threshold or 0.0)) > 1e-4:
             problems.append(((), "the threshold does not follow from the stored margins"))
+        if run.info.settings["definition"] == "modified":
+            problems += [
+                (cause.variables, "its witness is not frozen, as the modified definition asks")
+                for cause in all_causes(verdict)
+                if set(cause.witness.values()) - {"actual"}
+            ]
         result.failures += [Failure(verdict.task, verdict.index, *problem) for problem in problems]
         result.prompts += 1
         result.causes += len(all_causes(verdict))

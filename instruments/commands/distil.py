@@ -7,6 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from instruments.commands._runs import RunModel
 from instruments.twin.defaults import N_INTERVENTIONS, N_PROMPTS
 
 
@@ -21,9 +22,7 @@ def distil(
     n_interventions: int = N_INTERVENTIONS,
     seed: int = 0,
     out: Path | None = None,
-    model: str | None = None,
-    device: str | None = None,
-    trust_remote_code: bool = False,
+    loading: Annotated[RunModel, Parameter(name="*")] = RunModel(),  # noqa: B008
     as_json: Annotated[bool, Parameter(name="--json")] = False,
 ) -> None:
     """Fit a small logic program to when a run's outcome survives the ablation of groups.
@@ -47,12 +46,6 @@ def distil(
         Seeds what is sampled and what is held out.
     out
         The twin's run folder, which compare takes. By default one under runs/.
-    model
-        Where the run's model is now, if it has moved.
-    device
-        By default CUDA if present, else the CPU.
-    trust_remote_code
-        Run the code that comes with the model.
     as_json
         Print one JSON object.
     """
@@ -72,9 +65,7 @@ def distil(
         n_interventions=n_interventions,
         seed=seed,
         for_folder=out,
-        model=model,
-        device=device,
-        trust_remote_code=trust_remote_code,
+        **vars(loading),
     )
     if as_json:
         folder = None

@@ -8,6 +8,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from causal.errors import InputError
+from instruments.commands._runs import RunPrompt, refuse_run_options, variables_named
 
 MOST_MEDIATORS = 12
 
@@ -20,11 +21,7 @@ def effects(
     through: list[str] | None = None,
     alternative: str | None = None,
     outcome: str | None = None,
-    index: int | None = None,
-    task: str | None = None,
-    model: str | None = None,
-    device: str | None = None,
-    trust_remote_code: bool | None = None,
+    prompt: Annotated[RunPrompt, Parameter(name="*", group="For a run")] = RunPrompt(),  # noqa: B008
     as_json: Annotated[bool, Parameter(name="--json")] = False,
 ) -> None:
     """Split a component's effect into direct, indirect and mediated parts.
@@ -41,36 +38,24 @@ def effects(
         The value to change the variable to, where it has more than two.
     outcome
         For a model: an expression to use in place of its own outcome.
-    index
-        For a run: which prompt, counting from 0.
-    task
-        For a run: which task the prompt belongs to.
-    model
-        For a run: where its model is now, if it has moved.
-    device
-        For a run: where to load the transformer.
-    trust_remote_code
-        For a run: run the code that comes with the model.
     as_json
         Print one JSON object.
     """
     from causal.effects import mediation
     from causal.system import System
     from instruments.commands._models import load_model, value_of
-    from instruments.commands._prompts import chosen, prompt_of, refuse_run_options, variables_named
 
-    loading = chosen(model=model, device=device, trust_remote_code=trust_remote_code)
     system: System
     if is_run := Path(source).is_dir():
         if outcome:
             raise InputError("--outcome is for a structural model: a run keeps its own outcome")
-        verdict, system = prompt_of(source, index, task, **loading)
+        verdict, system = prompt.load(source)
         if len(named := variables_named([variable], verdict, system)) != 1:
             raise InputError(f"{variable!r} covers {len(named)} variables of this prompt: name one")
         variable, through = named[0], through and variables_named(through, verdict, system)
     else:
         system = load_model(source).system(outcome)
-        refuse_run_options(source, index=index, task=task, **loading)
+        refuse_run_options(source, prompt)
     value = None if alternative is None else value_of(system, variable, alternative)
     split = mediation(system, variable, through=through, alternative=value)
     if as_json:

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from causal.errors import InputError
+from instruments.commands._runs import RunPrompt, chosen, refuse_run_options, variables_named
 
 
 def infer(
@@ -19,15 +20,11 @@ def infer(
     given: str | None = None,
     causes: tuple[str, str] | None = None,
     components: list[str] | None = None,
-    index: int | None = None,
-    task: str | None = None,
     rate: float | None = None,
     samples: int | None = None,
     seed: int | None = None,
     alpha: float | None = None,
-    model: str | None = None,
-    device: str | None = None,
-    trust_remote_code: bool | None = None,
+    prompt: Annotated[RunPrompt, Parameter(name="*", group="For a run")] = RunPrompt(),  # noqa: B008
     as_json: Annotated[bool, Parameter(name="--json")] = False,
 ) -> None:
     """Answer a probability query, and test for explaining away.
@@ -44,10 +41,6 @@ def infer(
         Two statements. Does the second explain the first away?
     components
         For a run: what to ablate. By default, the prompt's causes and compensators.
-    index
-        For a run: which prompt, counting from 0.
-    task
-        For a run: which task the prompt belongs to.
     rate
         For a run: how often each component is ablated. By default, as often as lets the
         outcome survive a quarter of the time.
@@ -57,27 +50,19 @@ def infer(
         For a run: the seed of the ablations. The default is 0.
     alpha
         For a run: the chance of reporting any false pair. The default is 0.05.
-    model
-        For a run: where its model is now, if it has moved.
-    device
-        For a run: where to load the transformer.
-    trust_remote_code
-        For a run: run the code that comes with the model.
     as_json
         Print one JSON object.
     """
     from instruments.commands import _probability_text as text
-    from instruments.commands._prompts import chosen, prompt_of, refuse_run_options, variables_named
 
     sampling = chosen(rate=rate, samples=samples, seed=seed, alpha=alpha)
-    loading = chosen(model=model, device=device, trust_remote_code=trust_remote_code)
     if Path(source).is_dir():
         for name in chosen(query=query, given=given, causes=causes):
             raise InputError(f"--{name} is for a model or a table. On a run, use --components")
         from causal.probability.interactions import interactions
         from causal.roles import roles
 
-        verdict, system = prompt_of(source, index, task, **loading)
+        verdict, system = prompt.load(source)
         played = roles([*verdict.causes, *verdict.beyond_bound])
         involved = [name for name in played if played[name] != {"marginal"}]
         if not components and len(involved) < 2:
@@ -89,9 +74,7 @@ def infer(
         found = interactions(system, named, **sampling)
         record, words = asdict(found), text.prompt(verdict) + text.pairs(found)
     else:
-        refuse_run_options(
-            source, components=components, index=index, task=task, **loading, **sampling
-        )
+        refuse_run_options(source, prompt, components=components, **sampling)
         record, words = _exact(source, query, given, causes)
     print(json.dumps(record) if as_json else words)
 

@@ -7,6 +7,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from causal.errors import InputError
+from instruments.commands._runs import RunModel
+
 MOST_SHOWN = 20
 
 
@@ -15,9 +18,7 @@ def verify(
     /,
     *,
     minimality: bool = False,
-    model: str | None = None,
-    device: str | None = None,
-    trust_remote_code: bool = False,
+    loading: Annotated[RunModel, Parameter(name="*")] = RunModel(),  # noqa: B008
     as_json: Annotated[bool, Parameter(name="--json")] = False,
 ) -> int:
     """Replay every cause of a run through plain TransformerLens hooks. Exit 1 if one fails.
@@ -27,27 +28,22 @@ def verify(
     run
         The run folder.
     minimality
-        Also replay each cause with each member and each witness left out. About 5x slower.
-    model
-        Where the run's model is now, if it has moved.
-    device
-        By default CUDA if present, else the CPU.
-    trust_remote_code
-        Run the code that comes with the model.
+        Also replay each modified cause with each member and each witness left out.
+        About 5x slower.
     as_json
         Print one JSON object.
     """
     from reports.run import load_run
 
     stored = load_run(run)
+    if minimality and (definition := stored.info.settings.get("definition")) != "modified":
+        raise InputError(f"--minimality is for the modified definition, not the {definition}")
 
     from instruments import verification
 
-    result = verification.verify(
-        stored, model, minimality=minimality, device=device, trust_remote_code=trust_remote_code
-    )
+    result = verification.verify(stored, minimality=minimality, **vars(loading))
     if as_json:
-        print(json.dumps({"passed": result.passed, **asdict(result)}))
+        print(json.dumps({"passed": result.passed, "finished": stored.finished, **asdict(result)}))
         return int(not result.passed)
     for failure in result.failures[:MOST_SHOWN]:
         cause = ascii(" + ".join(failure.variables) or "the outcome")[1:-1]

@@ -3,9 +3,11 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
+
+from instruments.commands._runs import RunPrompt, chosen, refuse_run_options
 
 
 def whatif(
@@ -15,14 +17,10 @@ def whatif(
     antecedent: Annotated[str, Parameter(name="--if")],
     consequent: Annotated[str | None, Parameter(name="--then")] = None,
     would_above: float = 0.99,
-    index: int | None = None,
-    task: str | None = None,
     rate: float | None = None,
     samples: int | None = None,
     seed: int | None = None,
-    model: str | None = None,
-    device: str | None = None,
-    trust_remote_code: bool | None = None,
+    prompt: Annotated[RunPrompt, Parameter(name="*", group="For a run")] = RunPrompt(),  # noqa: B008
     as_json: Annotated[bool, Parameter(name="--json")] = False,
 ) -> None:
     """Evaluate a counterfactual with a complex antecedent.
@@ -37,10 +35,6 @@ def whatif(
         What to ask. By default, that the outcome holds, which on a run is named `outcome`.
     would_above
         The probability from which the consequent counts as what would happen.
-    index
-        For a run: which prompt, counting from 0.
-    task
-        For a run: which task the prompt belongs to.
     rate
         For a run: how often each named component fails. The default is 0.1.
     samples
@@ -48,24 +42,16 @@ def whatif(
         is 1024.
     seed
         For a run: the seed of the sampling. The default is 0.
-    model
-        For a run: where its model is now, if it has moved.
-    device
-        For a run: where to load the transformer.
-    trust_remote_code
-        For a run: run the code that comes with the model.
     as_json
         Print one JSON object.
     """
     from instruments.commands import _probability_text as text
-    from instruments.commands._prompts import chosen, prompt_of, refuse_run_options
 
-    sampling: dict[str, Any] = chosen(rate=rate, samples=samples, seed=seed)
-    loading = chosen(model=model, device=device, trust_remote_code=trust_remote_code)
+    sampling = chosen(rate=rate, samples=samples, seed=seed)
     if Path(source).is_dir():
         from causal.probability.whatif_failures import whatif_failed
 
-        verdict, system = prompt_of(source, index, task, **loading)
+        verdict, system = prompt.load(source)
         answer = whatif_failed(system, antecedent, consequent, would_above=would_above, **sampling)
         heading, outcome = text.prompt(verdict), "outcome"
     else:
@@ -73,7 +59,7 @@ def whatif(
         from instruments.commands._models import load_model
 
         story = load_model(source)
-        refuse_run_options(source, index=index, task=task, **loading, **sampling)
+        refuse_run_options(source, prompt, **sampling)
         answer = evaluate(story, antecedent, consequent, would_above=would_above)
         heading, outcome = "", story.outcome or ""
     if as_json:

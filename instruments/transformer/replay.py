@@ -1,6 +1,5 @@
 """The model and the systems of a stored run, for the commands that put new questions to it."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,10 +35,9 @@ def bridge_of(run: Run, model: Any = None, **options: Any) -> TransformerBridge:
 class Replay:
     """Loads a run's model once, and gives the system of any of its prompts."""
 
-    def __init__(self, run: Run | str | Path, model: Any = None, **options: Any) -> None:
-        self.run = run if isinstance(run, Run) else load_run(run)
-        self.model = Transformer(bridge_of(self.run, model, **options))
-        info = self.run.info
+    def __init__(self, run: Run, model: Any = None, **options: Any) -> None:
+        self.run, info = run, run.info
+        self.model = Transformer(bridge_of(run, model, **options))
         self._baselines = {
             task: baseline_of(self.model, info.settings["ablation"], info.references.get(task))
             for task in info.tasks
@@ -71,16 +69,19 @@ def system_of(
     """One prompt of a run as a causal system. By default the prompt is of the first task."""
     run = run if isinstance(run, Run) else load_run(run)
     verdict = verdict_of(run, index, task)
-    _judged(verdict)
+    _judged(verdict)  # refused before the model loads
     return Replay(run, model, device=device, **options).system(verdict)
 
 
 def verdict_of(run: Run, index: int, task: str | None = None) -> Verdict:
     if task is not None and task not in run.by_task:
         raise unknown("task", task, run.by_task)
-    verdicts: Sequence[Verdict] = run.by_task[task or next(iter(run.by_task))]
-    if not 0 <= index < len(verdicts):
-        raise InputError(f"there is no prompt {index}: the run has {len(verdicts)}, counted from 0")
+    task = task or next(iter(run.by_task))
+    verdicts = {verdict.index: verdict for verdict in run.by_task[task]}
+    if index not in verdicts:
+        raise InputError(
+            f"there is no prompt {index}: the run has {len(verdicts)} of {task}, counted from 0"
+        )
     return verdicts[index]
 
 
