@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ from instruments.twin.groups import Groups
 from reports.files import INFO, read_info, replacing
 from reports.records import RunInfo, Verdict
 from reports.run import Run
-from reports.store import RunWriter, default_folder
+from reports.store import check_out, default_folder
 from reports.wording import listed
 
 if TYPE_CHECKING:
@@ -106,12 +107,11 @@ class Twin(Plan):
 
     def write(self, folder: str | Path | None = None) -> Run:
         """Store the twin as a run folder, by default under runs/."""
-        with RunWriter(folder or default_folder(self.run.info), self.run.info) as writer:
-            for verdict in self.run.verdicts[writer.done :]:
-                writer.append(verdict)
-            with replacing(writer.folder / FIDELITY) as path:
-                path.write_text(json.dumps(self.as_json(), indent=2) + "\n")
-            return writer.finish()
+        folder = Path(folder or default_folder(self.run.info))
+        stored = self.run.write(folder)
+        with replacing(folder / FIDELITY) as path:
+            path.write_text(json.dumps(self.as_json(), indent=2) + "\n")
+        return stored
 
     @property
     def frame(self) -> "DataFrame":
@@ -135,16 +135,13 @@ class Twin(Plan):
         return f"<Twin of {self.source.model.name!r} on {self.task!r}: {self.rule}>"
 
     def _repr_html_(self) -> str:
-        from html import escape
-
         table = self.frame.to_html(float_format="{:.3f}".format)
         return f"<pre>{escape(self.program.listing())}</pre>{table}"
 
 
 def check_folder(folder: Path, plan: Plan) -> None:
     """Refuse, before the model is run, a folder that the twin of `plan` could not be written to."""
-    if folder.is_file():
-        raise InputError(f"{folder} is a file, and a twin is a folder: give another --out")
+    check_out(folder)
     if not (folder / INFO).exists():
         return
     if (there := read_info(folder).settings.get("twin_of")) is None:

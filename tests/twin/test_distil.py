@@ -179,6 +179,7 @@ def test_a_folder_with_another_twin_is_refused_before_the_model_loads(run, model
         (["--seed", "-1"], "--seed must lie"),
         (["--out", "."], "holds a run that is no twin"),
         (["--out", "run.json"], "is a file"),
+        (["--out", "run.json/twin", "--model", "./none"], "run.json is a file"),
     ],
 )
 def test_bad_options_are_refused(folder, monkeypatch, capsys, arguments, message):
