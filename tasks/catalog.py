@@ -4,7 +4,6 @@ import json
 import pkgutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 from importlib import import_module
 from pathlib import Path
 from random import Random
@@ -13,7 +12,7 @@ from typing import Any, NoReturn
 
 from tasks import builtin
 from tasks.encoding import Verbatim, encode
-from tasks.errors import TaskError, UnusableError
+from tasks.errors import TaskError, UnusableError, nearest
 from tasks.files import SUFFIXES, Record, as_record, read_records
 from tasks.layouts import as_prompts, layout_of
 from tasks.prompt import Prompt, Task
@@ -118,11 +117,10 @@ def _read(name_or_path: str) -> list[Record]:
     if path.suffix.lower() in SUFFIXES:
         raise TaskError(f"there is no file {path.absolute()}")
     names = list(builtin_tasks())
-    nearest = get_close_matches(name_or_path.casefold(), names, n=1)
+    hint = f" Did you mean {meant!r}?" if (meant := nearest(name_or_path, names)) else ""
     raise TaskError(
-        f"{name_or_path!r} is neither a file nor a built-in task."
-        + "".join(f" Did you mean {name!r}?" for name in nearest)
-        + f" Built-in tasks: {', '.join(names)}"
+        f"{name_or_path!r} is neither a file nor a built-in task.{hint} "
+        f"Built-in tasks: {', '.join(names)}"
     )
 
 

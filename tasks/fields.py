@@ -4,14 +4,17 @@ import ast
 import json
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Set
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from tasks.encoding import Verbatim
 from tasks.errors import TaskError, UnusableError
 from tasks.files import Record
-from tasks.table import Row
+from tasks.prompt import Prompt
+from tasks.table import MISSING, Row
 from tasks.tokenizer import Tokenizer, text_of
 
 SPREADSHEET_ERRORS = {"#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#N/A", "#NUM!", "#ERROR!"}
@@ -53,6 +56,8 @@ class Fields:
 
     def alternatives(self, *keys: str) -> list[Any]:
         value = self.nested(*keys)
+        if self.record.from_table and isinstance(value, str):
+            _refuse_doubtful(keys[0], value)
         return [] if value is None else value if isinstance(value, list) else [value]
 
     def words(self, *keys: str) -> tuple[str, ...]:
@@ -89,6 +94,22 @@ class Fields:
         }
 
 
+def without_gaps(prompts: list[Prompt]) -> list[Prompt]:
+    """Among numbers `NA` is a missing covariate. As text, it would make them all categories."""
+    gaps = (*MISSING, *SPREADSHEET_ERRORS)
+    kinds: dict[str, set[type]] = defaultdict(set)
+    for prompt in prompts:
+        for name, value in prompt.covariates.items():
+            if value not in gaps:
+                kinds[name].add(type(value))
+    numeric = {name for name in kinds if kinds[name] <= {int, float}}
+
+    def known(covariates: dict[str, Any]) -> dict[str, Any]:
+        return {n: value for n, value in covariates.items() if not (n in numeric and value in gaps)}
+
+    return [replace(prompt, covariates=known(prompt.covariates)) for prompt in prompts]
+
+
 def as_text(key: str, value: Any) -> str:
     if isinstance(value, str):
         if value in SPREADSHEET_ERRORS:
@@ -109,6 +130,17 @@ def as_integer(key: str, value: Any) -> int:
         if (number := float(str(value))).is_integer():
             return int(number)
     raise UnusableError(f"{key!r} must be a whole number, not {value!r:.60}")
+
+
+def _refuse_doubtful(key: str, cell: str) -> None:
+    """Read as text, these would be judged at a token that their author hardly meant."""
+    literal = f"or {json.dumps([cell], ensure_ascii=False)} for this very text"
+    if cell in MISSING:
+        raise UnusableError(f"{key!r} is {cell}: write nothing for a missing value, {literal}")
+    if re.match(r"\s*\[.+[,;]", cell):
+        raise UnusableError(
+            f'{key!r} is not a well-formed list: write ["a", "b"] with plain quotes, {literal}'
+        )
 
 
 def _plain(value: Any) -> Any:

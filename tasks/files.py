@@ -8,13 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from tasks.errors import TaskError
-from tasks.table import column_key, read_table, read_text
+from tasks.table import Row, column_key, read_table, read_text
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 SUFFIXES = JSON_SUFFIXES + TABLE_SUFFIXES
 HEADER_COLUMNS = ("prompt", "counterfactual", "answer", "foil", "clean", "corrupted", "corrupt")
+MOST_FOOTER_ROWS = 3
 _NOT_SPACE = re.compile(r"\S")
+_LETTER = re.compile(r"[^\W\d]")
+_TOTAL = re.compile(r"((grand |sub-?)?totals?|sum|count|average|mean)[\s\d:()]*", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,8 +43,9 @@ def as_record(place: str, value: object, *, from_table: bool = False) -> Record:
 def read_records(path: Path) -> list[Record]:
     suffix = path.suffix.lower()
     if suffix in TABLE_SUFFIXES:
-        table = read_table(path, optional=HEADER_COLUMNS)
-        return [as_record(row.place, row.cells, from_table=True) for row in table.rows]
+        rows = read_table(path, optional=HEADER_COLUMNS).rows
+        _refuse_footer(rows)
+        return [as_record(row.place, row.cells, from_table=True) for row in rows]
     if suffix not in JSON_SUFFIXES:
         known = ", ".join(SUFFIXES)
         raise TaskError(f"{path}: the name of a prompt file ends in one of {known}")
@@ -49,6 +53,24 @@ def read_records(path: Path) -> list[Record]:
     if not records:
         raise TaskError(f"{path} has no records")
     return records
+
+
+def _refuse_footer(rows: list[Row]) -> None:
+    """A total or a note under the table could also be a prompt, so only its author can drop it.
+
+    It has words in one cell at most. They name a total, or it lacks what every row above it has.
+    """
+    filled = [sum(bool(row[name]) for name in HEADER_COLUMNS if name in row.cells) for row in rows]
+    for at in range(len(rows) - 1, 0, -1)[:MOST_FOOTER_ROWS]:
+        cells = [cell.strip() for cell in rows[at].cells.values() if cell.strip()]
+        words = [cell for cell in cells if _LETTER.search(cell)]
+        if len(words) > 1:
+            return
+        if any(map(_TOTAL.fullmatch, words)) or filled[at] <= 1 < min(filled[:at]):
+            raise TaskError(
+                f"{rows[at].place}: {(words or cells)[0]!r:.60} looks like a total or a note under "
+                "the table. Delete the row or, if it is a prompt, move it to the top"
+            )
 
 
 def _json_values(path: Path) -> Iterator[tuple[str, Any]]:

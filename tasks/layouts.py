@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 from functools import cache
 from typing import Any
 
 from tasks.builtin import greater_than
-from tasks.errors import TaskError, UnusableError
-from tasks.fields import Fields, as_integer, as_text
+from tasks.errors import TaskError, UnusableError, refuse_misnamed
+from tasks.fields import Fields, as_integer, as_text, without_gaps
 from tasks.files import Record
 from tasks.prompt import Prompt
 from tasks.table import column_key
@@ -53,7 +52,7 @@ def as_prompts(
             prompts.append(replace(prompt, covariates=prompt.covariates | fields.covariates()))
         except UnusableError as error:
             prompts.append(replace(prompt, problem=f"{record.place}: {error}"))
-    return prompts
+    return without_gaps(prompts)
 
 
 def layout_of(records: Sequence[Record]) -> Layout:
@@ -71,19 +70,14 @@ def layout_of(records: Sequence[Record]) -> Layout:
             return _eap_ig_years
         if "prompt" not in keys:
             raise TaskError(f"{has}, with no 'answer', 'answers', 'correct_idx' or 'label'")
-    # A misnamed field would pass for a covariate, and another question would be answered.
     given = {
         "answer": keys & {*ANSWER},
         "foil": keys & {*FOIL},
         "counterfactual": _counterfactual_keys(keys),
     }
     for name, others in OTHER_NAMES.items():
-        near = get_close_matches(name, keys, cutoff=0.82) + sorted(keys & {*others.split()})
-        if near and not given[name]:
-            raise TaskError(
-                f"{has}, with no {name!r}. Rename {near[0]!r} to {name!r}, or to something "
-                "unlike it if it is a covariate"
-            )
+        if not given[name]:
+            refuse_misnamed(records[0].place, name, keys, others.split())
     return _auto_circuit if {"clean", "answers"} <= keys else _ours
 
 

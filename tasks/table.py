@@ -13,6 +13,8 @@ from tasks.errors import TaskError
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_ROWS = 50
+MISSING = ("NA", "N/A", "n/a", "NaN")
+"""How R, people and numpy write a cell that has no value."""
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 

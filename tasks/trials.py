@@ -3,10 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 
-from tasks.errors import TaskError
+from tasks.errors import TaskError, refuse_misnamed
 from tasks.table import read_table
 from tasks.urns import TRUTH, Urns, members_of, truth
 
@@ -52,11 +51,11 @@ def read_trials(path: str | Path, variables: Sequence[str]) -> list[Trial]:
     optional = [name for name in ("outcome", "explanation") if name not in variables]
     table = read_table(path, variables, optional)
     # Other columns are ignored, unless that would quietly change what is learned.
-    for column in table.columns:
-        if column in (*variables, *optional):
-            continue
-        if meant := get_close_matches(column.lower(), set(optional) - set(table.columns), 1, 0.8):
-            raise TaskError(f"{path}: name the column {column!r} {meant[0]!r}, or remove it")
+    others = [column for column in table.columns if column not in (*variables, *optional)]
+    for name in optional:
+        if name not in table.columns:
+            refuse_misnamed(str(path), name, others)
+    for column in others:
         if all(TRUTH.fullmatch(row[column]) for row in table.rows):
             raise TaskError(
                 f"{path}: the column {column!r} looks like a variable, and the game has none of "

@@ -81,15 +81,13 @@ def truth(text: str, place: str) -> bool:
 
 
 def members_of(
-    text: str, variables: Sequence[str], place: str, world: Sequence[bool] | None = None
+    text: str, variables: Sequence[str], place: str, world: Sequence[bool]
 ) -> tuple[int, ...]:
     """The variables that `A & B`, `A,B`, `A and B` or `AB` names, as ascending indices.
 
     Each stands for its actual value. One that is 0 in `world` may also be written `~A` or `not A`.
     """
     for negated in NEGATED.findall(text):
-        if world is None:
-            raise TaskError(f"{place} names each variable at its actual value: write {negated}")
         if negated in variables and world[variables.index(negated)]:
             raise TaskError(f"{place} negates {negated}, which is 1 there")
     plain = NEGATED.sub(r"\1", text)

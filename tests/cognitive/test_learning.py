@@ -106,7 +106,7 @@ def test_a_table_gives_trials_and_explanations_of_ones_own(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("A,B,Explanations\n1,1,A\n", "name the column 'Explanations' 'explanation'"),
+        ("A,B,Explanations\n1,1,A\n", "Rename 'Explanations' to 'explanation'"),
         ("A,B,C\n1,1,0\n", "'C' looks like a variable"),
         ("A,B,outcome\n1,1,loss\n", "line 2: the outcome differs from the rule's"),
     ],

@@ -72,8 +72,62 @@ def test_covariates_in_a_table_are_numbers_where_that_is_plain(load):
     assert prompt.covariates == {"a": -3, "b": 0.25, "c": 0.01, "d": "007", "e": "1,200"}
 
 
+def test_na_is_a_missing_covariate_only_among_numbers(load):
+    prompts = load("a.csv", "prompt,n,region\na,NA,NA\nb,2,EU\nc,#DIV/0!,EU")
+
+    assert [prompt.covariates.get("n") for prompt in prompts] == [None, 2, None]
+    assert prompts[0].covariates == {"region": "NA"}
+
+
 def test_a_spreadsheet_error_is_not_an_answer(load):
     assert "spreadsheet error" in load("a.csv", "prompt,answer\na,#NAME?\nb,c")[0].problem
+
+
+@pytest.mark.parametrize(
+    ("cell", "problem"),
+    [
+        ("NA", "missing value"),
+        ("[fish, milk]", "well-formed list"),
+        ("[“fish”, “milk”]", "well-formed list"),
+        ("['fish', 'milk'", "well-formed list"),
+    ],
+)
+def test_a_missing_value_or_a_broken_list_is_not_a_foil(load, cell, problem):
+    frame = pd.DataFrame({"prompt": "a", "answer": "[MASK]", "foil": [cell, json.dumps([cell])]})
+
+    doubtful, meant = load("a.csv", frame.to_csv())
+
+    assert problem in doubtful.problem
+    assert (meant.answers, meant.foils) == (("[MASK]",), (cell,))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "prompt,answer,n\na,b,1\nc,d,2\nTotal,,3",
+        "prompt,answer\n1+1=,2\n2+2=,4\nTOTAL:,6",
+        "prompt,n\na,1\nc,2\nGrand Total,3",
+        "prompt,answer,n\na,b,1\nc,d,2\nGesamt,,3\nExported by Ann,,",
+        "id,prompt,answer\n1,a,b\n2,c,d\nTotal,2,2",
+    ],
+)
+def test_a_footer_is_neither_read_as_a_prompt_nor_dropped(load, text):
+    with pytest.raises(TaskError, match=r"line 4: .* looks like a total or a note"):
+        load("a.csv", text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "prompt,answer\na,b\nTotal,War",
+        "prompt,answer\n1+1=,2\nTotal of 2 and 2:,4",
+        "prompt,answer\nTotal,\na,b",
+        "prompt,answer,foil\n1+1=,2,3\n2+2=,4,",
+        "prompt\nTotal\nHello",
+    ],
+)
+def test_a_prompt_that_is_like_a_footer_is_read(load, text):
+    assert [prompt.problem for prompt in load("a.csv", text)] == [None, None]
 
 
 def test_a_bad_record_is_kept_with_its_place_while_the_rest_go_on(load):
