@@ -11,7 +11,7 @@ import numpy as np
 
 from causal.logic.program import Negation
 from instruments.cognitive.learning import Learning, learn
-from instruments.cognitive.scorers import Judge, game
+from instruments.cognitive.scorers import Selector, game
 from instruments.cognitive.settings import Attention, Learner, Pondering, ReverseEngineering, Scorer
 
 TWO_ROUTES = "(A & B) | (C & D)"
@@ -33,7 +33,7 @@ def selection_effects(
         rule: str, priors: Priors, drawn: str, read: Negation = negation
     ) -> dict[str, float]:
         program, urns = game(rule, priors, {name: name in drawn for name in priors})
-        found = Judge(scorer, read, Pondering(**pondering)).scores(program, urns, 2)
+        found = Selector(scorer, read, Pondering(**pondering)).scores(program, urns, 2)
         return {"".join("ABCD"[m] for m in members): found[members].score for members in found}
 
     def sides(score: dict[str, float]) -> tuple[np.ndarray, np.ndarray]:

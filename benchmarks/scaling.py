@@ -18,7 +18,6 @@ import causal
 import instruments
 import reports
 from benchmarks.harness import SEED, timed
-from instruments.cognitive.ratings import fit_ratings
 
 COMMAND = [sys.executable, "-c", "import sys, instruments.cli as cli; sys.exit(cli.main())"]
 Job = tuple[str, Callable[[], Any]]
@@ -119,7 +118,7 @@ def jobs(scale: int) -> dict[str, Job]:
             f"learn --learners {500 * scale}",
             lambda: instruments.learn(learners=500 * scale),
         ),
-        "ratings, 20 rows": (f"ratings {ratings}", lambda: fit_ratings(Path(ratings))),
+        "ratings, 20 rows": (f"ratings {ratings}", lambda: instruments.ratings(ratings)),
     }
 
 

@@ -1,4 +1,5 @@
 from .cognitive.learning import learn as learn
+from .cognitive.ratings import ratings as ratings
 from .cognitive.selection import select as select
 from .cognitive.worlds import write_worlds as write_worlds
 from .study import explain as explain

@@ -13,7 +13,7 @@ from causal.logic.program import Bools, Program, all_worlds, rule_of
 from causal.system import Floats
 from instruments.cognitive.attention import train
 from instruments.cognitive.reverse_engineering import MOST_VARIABLES, Hypotheses
-from instruments.cognitive.scorers import Judge, Rule, best_first, game, plural_size
+from instruments.cognitive.scorers import Rule, Selector, best_first, game, plural_size
 from instruments.cognitive.settings import (
     MOST_LEARNERS,
     Attention,
@@ -105,7 +105,7 @@ def learn(
     check_range("learners", learners, 1, MOST_LEARNERS)
     if learner not in (None, *get_args(Learner)):
         raise unknown("learner", str(learner), get_args(Learner))
-    judge = Judge(scorer, "strong", Pondering(seed=seed))
+    selector = Selector(scorer, "strong", Pondering(seed=seed))
     program, urns = game(
         lessons.RULE if rule is None else rule,
         lessons.PRIORS if rule is None and priors is None else priors,
@@ -117,7 +117,7 @@ def learn(
     rival = learner == "reverse" or (learner is None and count <= MOST_VARIABLES)
     hypotheses = Hypotheses(urns, reverse) if rival else None
 
-    shown = _show(program, urns, given, judge)
+    shown = _show(program, urns, given, selector)
     worlds = np.array([trial.world for trial in given])
     wins = program.holds(worlds)
     rng = np.random.default_rng([seed, 1])
@@ -164,7 +164,7 @@ def learn(
     return Learning(str(program), chances, shown, results, notes)
 
 
-def _show(program: Program, urns: Urns, trials: Sequence[Trial], judge: Judge) -> list[Shown]:
+def _show(program: Program, urns: Urns, trials: Sequence[Trial], selector: Selector) -> list[Shown]:
     shown, selected = [], {}
     for trial in trials:
         world = np.array(trial.world)
@@ -175,7 +175,7 @@ def _show(program: Program, urns: Urns, trials: Sequence[Trial], judge: Judge) -
         relevant = tuple(np.flatnonzero(program.target(world, "strong").relevant(world)).tolist())
         if trial.explanation is None and trial.world not in selected:
             size = plural_size(len(relevant))
-            scores = judge.scores(program, replace(urns, actual=world), size, relevant)
+            scores = selector.scores(program, replace(urns, actual=world), size, relevant)
             selected[trial.world] = best_first(scores)[0]
         cited = selected[trial.world] if trial.explanation is None else trial.explanation
         shown.append(

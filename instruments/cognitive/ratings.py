@@ -4,17 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
 from causal.errors import InputError
 from causal.logic.program import Negation
-from instruments.cognitive.scorers import Judge, game, plural_size
+from instruments.cognitive.ratings_file import Rated, read_ratings
+from instruments.cognitive.scorers import Selector, plural_size
 from instruments.cognitive.settings import STABILITY, Pondering, Scorer
-from tasks.errors import TaskError
-from tasks.table import Row, read_table
-from tasks.urns import members_of, truth
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,6 +29,10 @@ class Condition:
     study: str
     structure: str
     mean: float
+    rows: int
+    """How many rows the mean is over."""
+    missing: int
+    """How many more rows have no rating."""
     predictions: dict[str, float]
     """Each model's score, and for `ces` and `ns` its share among candidates of the same size."""
 
@@ -65,7 +68,7 @@ class Ratings:
         return asdict(self)
 
 
-def fit_ratings(
+def ratings(
     *files: str | Path,
     negation: Negation | None = None,
     pondering: Pondering = Pondering(),  # noqa: B008
@@ -73,18 +76,13 @@ def fit_ratings(
 ) -> Ratings:
     """Correlate each model with the mean ratings, by study and by structure. Nothing is fitted.
 
-    A table needs the columns `rule`, `priors`, `actual`, `cause` and `mean`, and may have `study`,
-    `structure` and `outcome`.
+    A table needs the columns `rule`, `priors`, `actual` and `cause`, and may have `study`,
+    `structure` and `outcome`. A row has a condition's `mean`, or one participant's `rating`.
     """
     if not files:
         raise InputError("give at least one table of ratings")
-    judges = [Judge(scorer, negation, pondering, stability) for scorer in get_args(Scorer)]
-    required, optional = ("rule", "priors", "actual", "cause", "mean"), ("study", "structure")
-    conditions = [
-        _condition(row, Path(file).stem, judges)
-        for file in files
-        for row in read_table(file, required, (*optional, "outcome")).rows
-    ]
+    selectors = [Selector(scorer, negation, pondering, stability) for scorer in get_args(Scorer)]
+    conditions = [_condition(rated, selectors) for rated in read_ratings(files)]
     studies: dict[str, dict[str, list[Condition]]] = defaultdict(lambda: defaultdict(list))
     for condition in conditions:
         studies[condition.study][condition.structure].append(condition)
@@ -99,27 +97,28 @@ def fit_ratings(
     return Ratings(fits, conditions)
 
 
-def _condition(row: Row, study: str, judges: Iterable[Judge]) -> Condition:
-    mean = row.number("mean")
-    stated = {name: cell.strip() for name, cell in row.cells.items()}
-    try:
-        program, urns = game(row["rule"], row["priors"], row["actual"])
-        won = bool(program.holds(urns.actual))
-        if stated.get("outcome") and truth(row["outcome"], "the outcome") != won:
-            raise InputError(f"the outcome differs from the rule's, which is {int(won)}")
-        cause = members_of(row["cause"], urns.variables, "the cause", urns.actual.tolist())
-        predictions: dict[str, float] = {}
-        for judge in judges:
-            scores = judge.scores(program, urns, plural_size(len(urns.variables), len(cause)))
-            predictions[judge.scorer] = score = scores[cause].score
-            if judge.scorer != "network":
-                rivals = [each.score for named, each in scores.items() if len(named) == len(cause)]
-                share = score / sum(rivals) if sum(rivals) > LEAST_SPREAD else 1 / len(rivals)
-                predictions[f"{judge.scorer}_share"] = share
-    except (InputError, TaskError) as error:
-        raise InputError(f"{row.place}: {error}") from None
-    study = stated.get("study") or study
-    return Condition(row.place, study, stated.get("structure", ""), mean, predictions)
+def _condition(rated: Rated, selectors: Iterable[Selector]) -> Condition:
+    program, urns, cause = rated.program, rated.urns, rated.cause
+    predictions: dict[str, float] = {}
+    for selector in selectors:
+        try:
+            scores = selector.scores(program, urns, plural_size(len(urns.variables), len(cause)))
+        except InputError as error:
+            raise InputError(f"{rated.place}: {error}") from None
+        predictions[selector.scorer] = score = scores[cause].score
+        if selector.scorer != "network":
+            rivals = [each.score for named, each in scores.items() if len(named) == len(cause)]
+            share = score / sum(rivals) if sum(rivals) > LEAST_SPREAD else 1 / len(rivals)
+            predictions[f"{selector.scorer}_share"] = share
+    return Condition(
+        rated.place,
+        rated.study,
+        rated.structure,
+        fmean(rated.values),
+        len(rated.values),
+        rated.missing,
+        predictions,
+    )
 
 
 def _fit(study: str, structure: str | None, group: list[Condition]) -> Fit:

@@ -36,7 +36,7 @@ class Score:
 
 
 @dataclass(frozen=True, slots=True)
-class Judge:
+class Selector:
     """One model of causal selection. `negation` defaults to that model's own."""
 
     scorer: Scorer = "network"

@@ -10,7 +10,7 @@ from causal.routes import rank
 from instruments.cognitive.causes import network_causes
 from instruments.cognitive.network import Network, NetworkSystem
 from instruments.cognitive.pondering import ponder
-from instruments.cognitive.scorers import Judge, Rule, best_first, game, plural_size
+from instruments.cognitive.scorers import Rule, Selector, best_first, game, plural_size
 from instruments.cognitive.settings import STABILITY, Pondering, Scorer
 from reports.records import Candidate, ModelInfo, RunInfo, Verdict
 from tasks.urns import Assignment, Urns
@@ -25,7 +25,7 @@ TASK = "worlds"
 class Selection:
     program: Program
     urns: Urns
-    judge: Judge
+    selector: Selector
     size: int
     """The most members in a candidate."""
     cause_size: int | None
@@ -68,15 +68,15 @@ class Selection:
 
     def settings(self) -> dict[str, Any]:
         """What holds for every world of the game."""
-        judge, program = self.judge, self.program
+        selector, program = self.selector, self.program
         return {
             "priors": dict(zip(program.variables, self.urns.priors.tolist(), strict=True)),
             "hidden": Network(program).meanings(),
-            "scorer": judge.scorer,
-            "negation": judge.loss_negation,
+            "scorer": selector.scorer,
+            "negation": selector.loss_negation,
             "max_size": self.size,
-            "stability": judge.stability,
-            **asdict(judge.pondering),
+            "stability": selector.stability,
+            **asdict(selector.pondering),
         }
 
     def run_info(self, name: str, tasks: dict[str, int], **settings: Any) -> RunInfo:
@@ -96,9 +96,9 @@ class Selection:
         )
 
     def in_world(self, world: Bools) -> Verdict:
-        """The verdict of the same judge on another world of the game."""
+        """The verdict of the same selector on another world of the game."""
         urns = replace(self.urns, actual=world)
-        return _judge_world(self.program, urns, self.judge, self.size).verdict
+        return _select_in(self.program, urns, self.selector, self.size).verdict
 
 
 def select(
@@ -118,18 +118,18 @@ def select(
     default `strong` for the network, and `classical` for `ces` and `ns`.
     """
     program, urns = game(rule, priors, actual)
-    judge = Judge(scorer, negation, pondering, stability)
-    return _judge_world(program, urns, judge, plural_size(len(urns.variables), max_size))
+    selector = Selector(scorer, negation, pondering, stability)
+    return _select_in(program, urns, selector, plural_size(len(urns.variables), max_size))
 
 
-def _judge_world(program: Program, urns: Urns, judge: Judge, size: int) -> Selection:
-    scores = judge.scores(program, urns, size)
+def _select_in(program: Program, urns: Urns, selector: Selector, size: int) -> Selection:
+    scores = selector.scores(program, urns, size)
 
     # Causes are facts about the rule, so on a loss too they come from the rule's own network.
     network = Network(program)
     system = NetworkSystem(network, urns.actual)
     findings, cause_size = network_causes(system, size)
-    graph = ponder(network, urns.actual, urns.priors, judge.pondering).graph
+    graph = ponder(network, urns.actual, urns.priors, selector.pondering).graph
     causes = {cause.variables for cause in findings.causes}
     candidates = []
     for members in best_first(scores):
@@ -156,4 +156,4 @@ def _judge_world(program: Program, urns: Urns, judge: Judge, size: int) -> Selec
         world={variable.name: variable.values[variable.actual] for variable in system.variables},
         candidates=candidates,
     )
-    return Selection(program, urns, judge, size, cause_size, verdict)
+    return Selection(program, urns, selector, size, cause_size, verdict)

@@ -18,14 +18,14 @@ MOST_ROWS = 20
 
 
 def show_selection(selection: "Selection") -> None:
-    program, judge, verdict = selection.program, selection.judge, selection.verdict
+    program, selector, verdict = selection.program, selection.selector, selection.verdict
     world = ", ".join(f"{name}={verdict.world[name]}" for name in program.variables)
     priors = ", ".join(f"{name}={p:g}" for name, p in selection.settings()["priors"].items())
-    model: str = judge.scorer
+    model: str = selector.scorer
     if selection.outcome == "loss":
-        model += f", {judge.loss_negation} negation"
-    if simulated := judge.scorer == "network":
-        model += f", {counted(judge.pondering.subjects, 'simulated subject')}"
+        model += f", {selector.loss_negation} negation"
+    if simulated := selector.scorer == "network":
+        model += f", {counted(selector.pondering.subjects, 'simulated subject')}"
     print(f"Rule:    {program}\nPriors:  {priors}\nActual:  {world}\nOutcome: {selection.outcome}")
 
     scores = {frozenset(each.variables): each.score for each in verdict.candidates}
@@ -117,7 +117,7 @@ def show_learning(learning: "Learning") -> None:
 
 
 def show_ratings(ratings: "Ratings") -> None:
-    print("Pearson's r between each model's scores and the mean ratings")
+    print("Pearson's r between each model's scores and the mean ratings of n conditions")
     _table(
         ["study", "structure", "n", *(m.replace("_", " ") for m in ratings.fits[0].correlations)],
         [
@@ -130,6 +130,11 @@ def show_ratings(ratings: "Ratings") -> None:
             for fit in ratings.fits
         ],
     )
+    rows = sum(each.rows for each in ratings.conditions)
+    if rows > len(ratings.conditions):
+        print(f"The means are of {rows:,} ratings.")
+    if missing := sum(each.missing for each in ratings.conditions):
+        print(f"Left out: {counted(missing, 'row')} with no rating.")
 
 
 def _table(

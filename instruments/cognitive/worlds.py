@@ -24,7 +24,7 @@ def write_worlds(selection: Selection, folder: str | Path, max_worlds: int = 64)
     """
     check_range("max-worlds", max_worlds, 1, MOST_WORLDS)
     urns = selection.urns
-    worlds = _worlds(urns, max_worlds, selection.judge.pondering.seed)
+    worlds = _worlds(urns, max_worlds, selection.selector.pondering.seed)
     info = selection.run_info(
         shorten(str(selection.program), 80, placeholder=" ..."),
         {TASK: len(worlds)},

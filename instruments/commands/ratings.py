@@ -21,8 +21,8 @@ def ratings(
     Parameters
     ----------
     files
-        CSV files with the columns rule, priors, actual, cause and mean, and optionally study,
-        structure and outcome.
+        CSV files with the columns rule, priors, actual and cause, and optionally study,
+        structure and outcome. A row has a condition's `mean`, or one participant's `rating`.
     negation
         How a loss is read. By default strong for the network, and classical for ces and ns.
     stability
@@ -30,9 +30,9 @@ def ratings(
     json
         Print one JSON object, with each model's score for every condition.
     """
-    from instruments.cognitive.ratings import fit_ratings
+    import instruments
 
-    found = fit_ratings(*files, negation=negation, pondering=pondering, stability=stability)
+    found = instruments.ratings(*files, negation=negation, pondering=pondering, stability=stability)
     if json:
         print(dumps(found.as_json()))
     else:

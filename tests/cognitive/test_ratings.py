@@ -1,9 +1,10 @@
 import json
 
+import pandas as pd
 import pytest
 
+import instruments
 from instruments.cli import main
-from instruments.cognitive.ratings import fit_ratings
 
 HEADER = "study,structure,rule,priors,actual,outcome,cause,mean\n"
 
@@ -32,6 +33,54 @@ def test_the_model_that_made_the_ratings_fits_them_exactly(table, capsys):
         assert 0 < fit["correlations"]["network"] < 0.999
 
 
+def test_participants_rows_are_averaged_by_condition(table, tmp_path, capsys):
+    means = pd.read_csv(table).rename(columns={"mean": "rating"})
+    respelled = means.assign(rule=means.rule.str[::-1], actual="B = 1; A = 1")
+    people = [
+        means.assign(rating=means.rating + 0.5),
+        respelled.assign(rating=means.rating - 0.5),
+        means[:2].assign(rating=[None, "NA"]),
+    ]
+    path = tmp_path / "people.csv"
+    pd.concat(people, keys=range(3), names=["participant"]).droplevel(1).to_csv(path)
+
+    found, expected = instruments.ratings(path), instruments.ratings(table)
+
+    pd.testing.assert_frame_equal(found.frame(), expected.frame())
+    assert [each.mean for each in found.conditions] == pytest.approx(list(means.rating))
+    assert main(["ratings", str(path)]) == 0
+    assert "of 24 ratings.\nLeft out: 2 rows with no rating." in capsys.readouterr().out
+
+
+def test_files_of_one_name_are_two_studies(table, tmp_path):
+    paths = [tmp_path / name / "data.csv" for name in ("first", "second")]
+    for path in paths:
+        path.parent.mkdir()
+        pd.read_csv(table).drop(columns=["study", "structure"]).to_csv(path)
+
+    fits = instruments.ratings(*paths).fits
+
+    assert [(fit.study, fit.conditions) for fit in fits] == [(str(path), 12) for path in paths]
+
+
+@pytest.mark.parametrize(
+    ("columns", "rows", "message"),
+    [
+        ("mean", ["1", "2"], "line 3 repeats the condition of"),
+        ("rating", ["NA", ""], "line 2: no row of this condition has a rating"),
+        ("mean,rating", ["1,1"], "either a column 'mean'"),
+        ("response", ["1"], "either a column 'mean'"),
+        ("rating,Structures", ["1,a"], "Rename 'Structures' to 'structure'"),
+    ],
+)
+def test_a_table_that_could_be_misread_is_refused(tmp_path, columns, rows, message, capsys):
+    lines = [f"rule,priors,actual,cause,{columns}", *(f"A,A=.5,A=1,A,{row}" for row in rows)]
+    (tmp_path / "bad.csv").write_text("\n".join(lines))
+
+    assert main(["ratings", str(tmp_path / "bad.csv")]) == 2
+    assert message in capsys.readouterr().err
+
+
 def test_a_study_name_is_printed_as_text(table, capsys):
     assert main(["ratings", str(table)]) == 0
     assert "[red]x" in capsys.readouterr().out
@@ -41,7 +90,7 @@ def test_one_condition_has_scores_and_no_correlation(tmp_path):
     path = tmp_path / "one.csv"
     path.write_text("Rule;Priors;Actual;Cause;Mean\nA | B;A=0.1,B=0.9;A=1,B=1;A & B;0,5\n")
 
-    found = fit_ratings(path)
+    found = instruments.ratings(path)
 
     assert found.conditions[0].predictions["ces"] == pytest.approx(0.1359, abs=1e-4)
     assert found.fits[0].study == "one"
@@ -56,6 +105,7 @@ def test_one_condition_has_scores_and_no_correlation(tmp_path):
         ('s,,A &,"A=.1,B=.9","A=1,B=1",1,A,.5', "expected a variable"),
         ('s,,A & B,,"A=1,B=1",1,A,.5', "priors: no value for A, B"),
         ('s,,A & B,"A=.1,B=.9","A=1,B=1",1,A,high', "not a plain number"),
+        ("Total,,,,,,,3.5", "a total or a note"),
     ],
 )
 def test_a_bad_row_is_named(tmp_path, row, message, capsys):

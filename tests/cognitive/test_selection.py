@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.cognitive_findings import ROUTE_PRIORS, TWO_ROUTES, other_priors, selection_effects
 from instruments.cli import main
-from instruments.cognitive.scorers import Judge
+from instruments.cognitive.scorers import Selector
 from instruments.cognitive.selection import select
 from instruments.cognitive.settings import Pondering
 from reports.run import load_run
@@ -74,7 +74,7 @@ def test_the_baselines_equal_plain_enumeration(scorer, oracle, seed):
     priors = rng.choice([0, 0.1, 0.35, 0.8, 1, 1], count)
     urns = Urns(program.variables, priors, rng.random(count) < 0.6)
 
-    scores = Judge(scorer, negation).scores(program, urns, count)
+    scores = Selector(scorer, negation).scores(program, urns, count)
 
     target = program.target(urns.actual, negation)
     assert len(scores) == 2**count - 1
