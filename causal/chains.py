@@ -43,9 +43,7 @@ def transitivity(model: StructuralModel, source: str, mediator: str, target: str
             raise InputError(f"{name} is a family, and a chain runs through single variables")
     if len({source, mediator, target}) < 3:
         raise InputError("a chain needs three different variables")
-    for name in model.priors:
-        if name not in model.facts:
-            raise InputError(f"inputs.{name} is hidden. A chain needs every input's actual value")
+    model.refuse_hidden()
 
     actual = model.facts
     worlds = {a: _solve(model, {source: a}) for a in model.domains[source].values}
@@ -77,9 +75,7 @@ def transitivity(model: StructuralModel, source: str, mediator: str, target: str
 
 def _solve(model: StructuralModel, setting: Mapping[str, Value]) -> dict[str, Value]:
     world = {**model.facts, **setting}
-    codes = model.coded(world)
-    for name, equation in model.equations.items():
+    for name in model.equations:
         if name not in setting:
-            codes[name] = model.checked(name, equation.evaluate(codes))
-            world[name] = model.domains[name].value(int(codes[name]))
+            world[name] = model.solve(world, name)
     return world

@@ -58,6 +58,10 @@ class Domain:
         """How an expression refers to it."""
         return f"count({name})" if self.copies else name
 
+    def coded(self, value: Value) -> int:
+        """What an expression reads when the variable, or every member, has this value."""
+        return code(value) * (self.copies or 1)
+
     def value(self, coded: int) -> Value:
         return coded if coded <= LARGEST else self.values[self.codes.tolist().index(coded)]
 

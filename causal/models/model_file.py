@@ -15,7 +15,8 @@ MOST_COPIES = 1_000_000
 BINARY = (0, 1)
 
 
-def _value(given: Any) -> int | str:
+def as_value(given: Any) -> int | str:
+    """A string, or a whole number of any type as an `int`."""
     if isinstance(given, str):
         return given
     if not hasattr(given, "__index__") and not (isinstance(given, float) and given.is_integer()):
@@ -25,7 +26,7 @@ def _value(given: Any) -> int | str:
     return int(given)
 
 
-Value = Annotated[int | str, PlainValidator(_value)]
+Value = Annotated[int | str, PlainValidator(as_value)]
 Values = Annotated[tuple[Value, ...], Field(min_length=1)]
 
 
@@ -102,6 +103,8 @@ def read(path: Path) -> Any:
         raise InputError("the file is nested too deeply") from None
     except json.JSONDecodeError as error:
         raise InputError(f"not valid JSON: {error}") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"not valid TOML: {error}") from None
     except ValueError as error:
         raise InputError(str(error)) from None
 

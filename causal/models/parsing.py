@@ -1,6 +1,7 @@
 """The subset of Python in which expressions are written. Nothing is passed to `eval`."""
 
 import ast
+import re
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from causal.system import Value
 
 MOST_DEPTH = 100
 LONGEST_QUOTE = 60
+STRING_OR_LAYOUT = re.compile(r"""((['"])(?:\\.|[^\\\n])*?\2)|#.*|\s""")
 SIGNS = {
     ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=",
 }  # fmt: skip
@@ -43,7 +45,7 @@ class _Parser:
         too_deep = f"the expression is too deep: the limit is {MOST_DEPTH} levels"
         try:
             with warnings.catch_warnings(action="ignore"):
-                tree = ast.parse(text.strip().replace("\n", " "), mode="eval").body
+                tree = ast.parse(_on_one_line(text), mode="eval").body
             expression = self.read(tree, 0)
             return truth(expression) if self.is_condition else expression
         except InputError as error:
@@ -138,6 +140,11 @@ def outside(name: str, value: Value, domain: Domain) -> InputError:
     if len(listed) > LONGEST_QUOTE:
         listed = f"{listed[:LONGEST_QUOTE]}...]"
     return InputError(f"{value!r} is outside the domain of {name}, {listed}")
+
+
+def _on_one_line(text: str) -> str:
+    """Without its comments, which would otherwise swallow the lines after them."""
+    return STRING_OR_LAYOUT.sub(lambda found: found[1] or " ", text).strip()
 
 
 def _terms(tree: ast.expr, operators: tuple[type, ...]) -> Iterator[ast.expr]:

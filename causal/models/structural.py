@@ -1,6 +1,7 @@
 """A structural model: inputs with priors, equations, facts and an outcome."""
 
 import keyword
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
@@ -48,7 +49,7 @@ class StructuralModel:
         The equations with too many settings to check against their domains in advance.
     """
 
-    def __init__(self, inputs: Mapping[str, Any], **sections: Any) -> None:
+    def __init__(self, /, inputs: Mapping[str, Any], **sections: Any) -> None:
         file = model_file.validate({"inputs": inputs, **sections})
         self.name = file.name
         self.description = file.description or file.story
@@ -92,12 +93,21 @@ class StructuralModel:
         condition = self.condition(outcome, "outcome") if outcome else self._outcome
         if condition is None:
             raise InputError(f"the model {self.name!r} has no outcome to explain")
+        self.refuse_hidden()
+        return StructuralSystem(self, condition)
+
+    def refuse_hidden(self) -> None:
         for name in self.priors:
             if name not in self.facts:
                 raise InputError(
                     f"inputs.{name} is hidden. Actual causes need every input's actual value"
                 )
-        return StructuralSystem(self, condition)
+
+    def solve(self, known: Mapping[str, Value], name: str) -> Value:
+        """What the equation of `name` gives, where its parents have their `known` values."""
+        parents = self.coded({parent: known[parent] for parent in self.parents(name)})
+        result = self.checked(name, self.equations[name].evaluate(parents))
+        return self.domains[name].value(int(result))
 
     def condition(self, text: str, place: str) -> Expression:
         return parse_condition(text, self.domains, place)
@@ -121,9 +131,7 @@ class StructuralModel:
 
     def coded(self, facts: Mapping[str, Value]) -> dict[str, Any]:
         """What expressions read: each value's code, and each family's count."""
-        return {
-            name: code(value) * (self.domains[name].copies or 1) for name, value in facts.items()
-        }
+        return {name: self.domains[name].coded(value) for name, value in facts.items()}
 
     def checked(self, name: str, codes: Codes) -> Codes:
         """Results of an equation. One too wide to check when loaded is checked as it is used."""
@@ -179,9 +187,7 @@ class StructuralModel:
                 record(name, section.actual, f"inputs.{name}.actual")
         for name, equation in self.equations.items():
             if all(parent in facts for parent in equation.names):
-                known = self.coded({parent: facts[parent] for parent in equation.names})
-                result = int(self.checked(name, equation.evaluate(known)))
-                record(name, self.domains[name].value(result), f"equations.{name}")
+                record(name, self.solve(facts, name), f"equations.{name}")
         return {name: facts[name] for name in self.domains if name in facts}
 
 
@@ -194,6 +200,10 @@ def _domains(file: model_file.ModelFile) -> dict[str, Domain]:
                 raise InputError(
                     f"{kind}: {name!r} cannot be a name. Use letters, digits and underscores, "
                     "begin with a letter, and avoid Python's keywords"
+                )
+            if (read_as := unicodedata.normalize("NFKC", name)) != name:
+                raise InputError(
+                    f"{kind}: expressions read {name!a} as {read_as!a}. Write it {read_as!r}"
                 )
             if name in domains:
                 raise InputError(f"{place}: {name} is also an input")

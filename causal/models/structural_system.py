@@ -117,7 +117,8 @@ class StructuralSystem:
         [setting] = settings
         if name in self._are_indices:
             # Branch-free, and many times faster than `where`: FREE is -1, so it adds back the 1.
-            return setting + (setting == FREE) * (natural + np.ones((), codes.dtype))
+            free = setting == FREE
+            return setting + free + free * natural
         return np.where(setting == FREE, natural, codes[setting])
 
 

@@ -85,6 +85,22 @@ def test_values_at_the_edge_of_a_narrow_type_and_batches_of_many_chunks():
     assert (system.margins(batch) > 0).tolist() == [a > 100 or a < 0 for a in batch[:, 0]]
 
 
+def test_the_top_of_a_narrow_type_is_held_beside_a_wider_setting():
+    sizes = {"A": 128, "B": 300}
+    inputs = {name: {"domain": list(range(size)), "actual": 127} for name, size in sizes.items()}
+    system = StructuralModel(inputs, outcome="A + B > 0").system()
+    assert system.held(batch_of(system, [{0: 1}, {1: 200}])).tolist() == [[-1, 1], [1, -1]]
+
+
+@pytest.mark.parametrize(
+    "expression",
+    ["A  # the first's turn\n  or B", "A\r\n\tor\xa0B", "# why\nW == '# 1' and B  # 'so'"],
+)
+def test_a_comment_ends_with_its_line(expression):
+    inputs = {"A": 0, "B": 1, "W": {"domain": ["# 1", "# 2"], "actual": "# 1"}}
+    assert StructuralModel(inputs, equations={"Y": expression}).facts["Y"] == 1
+
+
 def test_toml_and_json_with_a_byte_order_mark(tmp_path):
     toml = 'outcome = "B"\n[inputs.A]\ndomain = [0, 1]\nactual = 1\n[equations]\nB = "not A"\n'
     text = json.dumps({"inputs": {"A": True}, "equations": {"B": "not A"}})
@@ -144,6 +160,8 @@ def test_a_bad_expression_is_named_with_its_place(expression, message):
         ({"inputs": {"A": {"domain": [0, 1], "copies": 10**9}}}, "inputs.A.copies"),
         ({"inputs": {"A": {"domain": ["x", "y"], "copies": 2}}}, "a family's values"),
         ({"inputs": {"a b": 1}}, "'a b' cannot be a name"),
+        ({"inputs": {"A": 1, "\N{FULLWIDTH LATIN CAPITAL LETTER A}": 0}}, "Write it 'A'"),
+        ({"self": 1}, "unknown key 'self'"),
         ({"facts": {"Z": 1}}, "facts: unknown name 'Z'"),
         ({"facts": {"B": 0}}, "facts.B: 0 contradicts equations.B"),
         ({"outcome": "B == 2"}, "outcome: in 'B == 2': 2 is outside the domain of B"),
@@ -164,7 +182,7 @@ def test_a_bad_model_is_named_with_its_place(changes, message):
         ("m.json", b'{"inputs": \n{"A": 1,}}', "line 2"),
         ("m.json", b"[]", "expected an object"),
         ("m.json", b"[" * 100_000, "nested too deeply"),
-        ("m.toml", b"inputs.A = 1\ninputs.A = 0", "line 2|end of document"),
+        ("m.toml", b"inputs.A = 1\ninputs.A = 0", "not valid TOML"),
         ("m.toml", b"\xff", "not UTF-8"),
     ],
     ids=range(6),
