@@ -84,8 +84,10 @@ class Graph:
         There are no rows if `given` is impossible.
         """
         depth_first = self._depth_first([*sorted(given), *targets])
+        as_built = tuple(sorted(depth_first))
+        orders = dict.fromkeys([depth_first, as_built, self._by_last_source(as_built)])
         for limit in ROW_LIMITS:
-            for order in dict.fromkeys([depth_first, tuple(sorted(depth_first))]):
+            for order in orders:
                 with suppress(TooWideError):
                     return _Sweep(self, order, targets, given, limit).run()
         raise TooWideError(
@@ -118,6 +120,16 @@ class Graph:
             else:
                 order[stack.pop()] = None
         return tuple(order)
+
+    def _by_last_source(self, order: Sequence[int]) -> tuple[int, ...]:
+        """Each node as soon as its sources allow, so sums that share terms advance together."""
+        last: dict[int, int] = {}
+        for number in order:
+            if isinstance(node := self.nodes[number], Operation):
+                last[number] = max(last[operand] for operand in node.operands)
+            else:
+                last[number] = number if isinstance(node, Rows) else -1
+        return tuple(sorted(order, key=last.__getitem__))
 
 
 class _ImpossibleError(Exception):

@@ -5,16 +5,19 @@ when this one is added (Ciardelli, Zhang and Champollion's background semantics)
 logical: the model's equations play no part.
 """
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from causal.errors import InputError
 from causal.models.expression import COMPARISONS, Domain, Expression, code, combine, truth
 from causal.probability.elimination import Graph
-from causal.probability.worlds import free_world
+from causal.probability.worlds import families_first, free_world
 from causal.system import Value
 
 MOST_CELLS = 2**20
+PRICINGS = 32
 Domains = Mapping[str, Domain]
 Facts = Mapping[str, Value]
 OPPOSITES = {
@@ -38,13 +41,12 @@ def contributors(statement: Expression, domains: Domains, facts: Facts) -> set[s
         return _by_sum(statement.operation, terms, domains, facts)
     if _is_consistent(statement, domains, facts):
         return set()
-    return facts.keys() & statement.names if _is_consistent(statement, domains, {}) else None
-
-
-def _is_consistent(statement: Expression, domains: Domains, facts: Facts) -> bool:
-    graph = Graph()
-    world = free_world(graph, domains, statement.names, facts)
-    return graph.log_weight([graph.expression(statement, world.nodes)]) > -np.inf
+    if not _is_consistent(statement, domains, {}):
+        return None
+    if _is_range(statement, domains):
+        return set().union(*(contributors(end, domains, facts) or () for end in statement.operands))
+    known = {name: facts[name] for name in statement.names if name in facts}
+    return {name for name in known if _by_proof(statement, domains, known, name)}
 
 
 def _without_not(statement: Expression) -> Expression:
@@ -144,7 +146,7 @@ def _by_sum(
         least, most = int(values.min()), int(values.max())
         for name in facts.keys() & term.names:
             copies = domains[name].copies or 1
-            actual = int(term.evaluate({name: np.asarray(code(facts[name]) * copies)}))
+            actual = int(term.evaluate({name: np.asarray(domains[name].coded(facts[name]))}))
             falls[name] = (actual - least) // copies, copies
             rises[name] = (most - actual) // copies, copies
             least = most = actual
@@ -180,3 +182,67 @@ def _deciding(moves: Mapping[str, tuple[int, int]], gap: int) -> set[str] | None
 
     deciding = {size for size in copies_of if size and decides(size)}
     return {name for name, (size, _) in moves.items() if size in deciding}
+
+
+def _is_range(statement: Expression, domains: Domains) -> bool:
+    """Whether it is `low < sum < high`, for a sum that cannot jump over the range."""
+    signs = {part.operation for part in statement.operands}
+    is_chain = signs <= {"<", "<="} or signs <= {">", ">="}
+    if statement.operation != "and" or len(statement.operands) != 2 or not is_chain:
+        return False
+    (first, middle), (again, last) = (part.operands for part in statement.operands)
+    has_fixed_ends = middle == again and not first.names and not last.names
+    return has_fixed_ends and bool(_separate_terms(combine("==", middle, first), domains))
+
+
+def _is_consistent(statement: Expression, domains: Domains, facts: Facts) -> bool:
+    graph = Graph()
+    world = free_world(graph, domains, statement.names, facts)
+    return graph.log_weight([graph.expression(statement, world.nodes)]) > -np.inf
+
+
+def _by_proof(statement: Expression, domains: Domains, facts: Facts, name: str) -> bool:
+    """Whether one fact contributes. Either answer is proved, and with no proof there is none."""
+    if _saves(statement, domains, facts, name, dict.fromkeys(facts, 1)):
+        return True
+    if not _ever_helps(statement, domains, facts, name):
+        return False
+    for prices in 2 ** np.random.default_rng(0).integers(8, size=(PRICINGS, len(facts))):
+        if _saves(statement, domains, facts, name, dict(zip(facts, prices, strict=True))):
+            return True
+    raise InputError(
+        f"the antecedent has too many assignments to tell whether the fact {name} = "
+        f"{facts[name]!r} contributes to its falsity. Name fewer variables, or write it as "
+        "inequalities that share no variable"
+    )
+
+
+def _saves(
+    statement: Expression, domains: Domains, facts: Facts, name: str, prices: Mapping[str, int]
+) -> bool:
+    """Whether, at these prices for giving up the other facts, giving up this one saves anything.
+
+    If so it contributes: the facts that the cheapest assignment keeps allow the statement, and
+    with this one they do not.
+    """
+    # At this scale, all the dearer assignments together weigh less than the cheapest one.
+    unit = 2 * math.log(statement.cells(domains)) + 2
+    graph, nodes = Graph(), {}
+    for each in families_first(domains, statement.names):
+        domain = domains[each]
+        logs = np.zeros(len(domain.codes))
+        if each in facts and each != name:
+            logs -= unit * prices[each] * _changes(domain, facts[each])
+        nodes[each] = graph.source(domain.codes, logs)
+    is_kept = graph.apply(np.equal, nodes[name], graph.constant(domains[name].coded(facts[name])))
+    given_up, kept = graph.cells([is_kept], [graph.expression(statement, nodes)])
+    return bool(given_up > kept + unit / 2)
+
+
+def _ever_helps(statement: Expression, domains: Domains, facts: Facts, name: str) -> bool:
+    """Whether restoring this fact alone makes the statement false, in some assignment."""
+    graph = Graph()
+    nodes = free_world(graph, domains, statement.names, {}).nodes
+    restored = nodes | {name: graph.constant(domains[name].coded(facts[name]))}
+    false = graph.expression(combine("not", statement), restored)
+    return graph.log_weight([graph.expression(statement, nodes), false]) > -np.inf

@@ -105,8 +105,6 @@ def whatif(
 def _known(model: StructuralModel, antecedent: Expression) -> Facts:
     """The facts, with any value of the antecedent's variables that they entail."""
     known = dict(model.facts)
-    if not evidence(model, known):
-        return known
     graph = Graph()
     world = natural_world(graph, model, antecedent.names, known)
     if graph.log_weight(world.evidence) == -np.inf:
@@ -116,8 +114,10 @@ def _known(model: StructuralModel, antecedent: Expression) -> Facts:
         if name not in known:
             [codes], _ = graph.joint([world.nodes[name]], world.evidence)
             domain = model.domains[name]
-            if len(codes) == 1 and domain.copies is None:
-                known[name] = domain.value(int(codes[0]))
+            # Only its least and its greatest count tell the value of each member of a family.
+            for value in (0, max(domain.values)) if domain.copies else domain.values:
+                if len(codes) == 1 and codes[0] == domain.coded(value):
+                    known[name] = value
     return known
 
 

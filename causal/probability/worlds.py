@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from causal.models.expression import Domain, code
+from causal.models.expression import Domain
 from causal.models.structural import StructuralModel
 from causal.probability.convolution import log_counts
 from causal.probability.elimination import Graph
@@ -42,7 +42,7 @@ def natural_world(
     needed = model.with_ancestors([*names, *observed])
     known = model.coded(facts)
     nodes = {}
-    for name in _families_first(model.domains, (name for name in model.priors if name in needed)):
+    for name in families_first(model.domains, (name for name in model.priors if name in needed)):
         domain = model.domains[name]
         if name in known:
             nodes[name] = graph.constant(known[name])
@@ -58,10 +58,10 @@ def free_world(
 ) -> World:
     """`names` with no equations and no priors: each has its fact, or any value equally."""
     nodes = {}
-    for name in _families_first(domains, names):
+    for name in families_first(domains, names):
         domain = domains[name]
         if name in facts:
-            nodes[name] = graph.constant(code(facts[name]) * (domain.copies or 1))
+            nodes[name] = graph.constant(domain.coded(facts[name]))
         else:
             nodes[name] = graph.source(domain.codes, log_prior(domain, None))
     return World(nodes, [])
@@ -87,6 +87,6 @@ def _solve(
                 nodes[name] = graph.apply(partial(model.checked, name), nodes[name])
 
 
-def _families_first(domains: Mapping[str, Domain], names: Iterable[str]) -> list[str]:
+def families_first(domains: Mapping[str, Domain], names: Iterable[str]) -> list[str]:
     """Sums take their terms in the graph's order, so every sum then shares the families' total."""
     return sorted(names, key=lambda name: domains[name].copies is None)

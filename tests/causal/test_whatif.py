@@ -14,13 +14,9 @@ from causal.models.structural import StructuralModel
 from causal.probability import falsity
 from causal.probability.whatif import whatif
 from causal.probability.whatif_failures import whatif_failed
-from tests.causal.worlds import Worlds, contributors, random_condition, random_model, true
+from tests.causal.worlds import Worlds, coin, contributors, random_condition, random_model, true
 
 SWITCHES = StructuralModel({"A": 1, "B": 1}, equations={"L": "A == B"})
-
-
-def coin(probability, **more):
-    return {"domain": [0, 1], "prior": [1 - probability, probability], **more}
 
 
 def concert(near, far):
@@ -70,6 +66,26 @@ def test_a_simple_antecedent_is_an_intervention_and_does_not_backtrack():
     assert whatif(squad, "A != B").weighting == "equal"
 
 
+@pytest.mark.parametrize("unrelated", [{}, {"Seen": 1}])
+def test_a_value_that_the_facts_entail_counts_against_the_antecedent(unrelated):
+    model = StructuralModel(
+        {"X": 1, "B": 1, "H": coin(0.5), "G": coin(0.5)},
+        equations={"A": "X or H", "Seen": "G"},
+        facts=unrelated,
+    )
+    answer = whatif(model, "not (A and B)", "not B")
+    assert (answer.probability, answer.dropped) == (1, ("B",))
+
+
+def test_a_count_that_fixes_every_member_counts_against_the_antecedent():
+    def answer(family, **facts):
+        inputs = {"F": coin(0.5, copies=2, **family), "B": 1}
+        model = StructuralModel(inputs, equations={"All": "count(F) == 2"}, facts=facts)
+        return whatif(model, "count(F) < 2 or not B", "not B").probability
+
+    assert [answer({}, All=1), answer({"actual": 1})] == pytest.approx([4 / 7] * 2)
+
+
 @pytest.mark.parametrize("seed", range(150))
 def test_random_models_agree_with_listing_every_world(seed):
     file, domains = random_model(seed)
@@ -97,14 +113,43 @@ def test_the_facts_against_a_long_sum_are_those_of_the_definition(seed, monkeypa
     names = [f"V{n}" for n in range(6)]
     domains = dict.fromkeys(names, Domain((0, 1)))
     facts = {name: rng.randrange(2) for name in names if rng.random() < 0.9}
-    sign = rng.choice(["<", "<=", ">", ">=", "==", "!="])
-    sizes = [1, -1] if "=" in sign[:1] or sign == "!=" else [1, 1, 2, 7, -3]
+    sign = rng.choice(["<", "<=", ">", ">=", "==", "!=", "range"])
+    sizes = [1, -1] if sign in ("==", "!=", "range") else [1, 1, 2, 7, -3]
     total = " + ".join(f"{rng.choice(sizes)} * {name}" for name in names)
     text = f"{rng.choice(['', 'not'])} {total} {sign} {rng.randint(-3, 5)}"
+    if sign == "range":
+        text = f"{(low := rng.randint(-3, 2))} < {total} <= {low + rng.randrange(3)}"
     ways = [dict(zip(names, values, strict=True)) for values in product([0, 1], repeat=6)]
     ways = [way for way in ways if true(text, dict(way))]
     found = falsity.contributors(parse_condition(text, domains, "test"), domains, facts)
     assert found == (contributors(ways, facts) if ways else None)
+
+
+def test_the_facts_against_any_long_statement_are_those_of_the_definition_or_refused(monkeypatch):
+    monkeypatch.setattr(falsity, "MOST_CELLS", 1)
+    values = {"A": (0, 1), "B": (0, 1, 2), "C": (0, 1), "D": (0, 1, 2)}
+    domains = {name: Domain(own) for name, own in values.items()}
+    every = [dict(zip(values, way, strict=True)) for way in product(*values.values())]
+    refused = 0
+    for rng in map(random.Random, range(100)):
+        facts = {name: rng.choice(own) for name, own in values.items() if rng.random() < 0.9}
+        text = random_condition(rng, values, 3)
+        ways = [way for way in every if true(text, dict(way))]
+        try:
+            found = falsity.contributors(parse_condition(text, domains, "test"), domains, facts)
+        except InputError:
+            refused += 1
+        else:
+            assert found == (contributors(ways, facts) if ways else None), text
+    assert refused < 10
+
+
+def test_a_long_antecedent_keeps_the_facts_that_it_asks_for():
+    names = [f"V{n}" for n in range(22)]
+    model = StructuralModel(dict.fromkeys([*names, "W"], 1))
+    answer = whatif(model, f"{'+'.join(names)} < 12 and V0 + W > 0", "V0")
+    assert answer.dropped == tuple(names)
+    assert answer.probability == pytest.approx(binom.cdf(10, 21, 0.5) / 2 / binom.cdf(11, 22, 0.5))
 
 
 @pytest.mark.parametrize(

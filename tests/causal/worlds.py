@@ -8,6 +8,10 @@ from itertools import product
 from tests.causal.definitions import subsets
 
 
+def coin(probability, **more):
+    return {"domain": [0, 1], "prior": [1 - probability, probability], **more}
+
+
 def names_in(text, among):
     return [name for name in compile(text, "", "eval").co_names if name in among]
 
