@@ -1,6 +1,7 @@
 """A joint distribution from a CSV or TSV file, with its probabilities in the column `P`."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 from pathlib import Path
 
@@ -43,9 +44,14 @@ def _column(rows: list[Row], name: str) -> list[Value]:
         where, first = f"{row.place}: {text!r} in column {name!r}", rows[0][name]
         if type(value) is not type(values[first]):
             raise InputError(f"{where} follows {first!r}: a column holds integers or words")
-        if isinstance(value, str) and spellings.setdefault(value.casefold(), value) != value:
-            raise InputError(f"{where} is also spelled {spellings[value.casefold()]!r}")
+        if isinstance(value, str) and (other := spellings.setdefault(_word(text), text)) != text:
+            raise InputError(f"{where} is also spelled {other!r}")
     return [values[row[name]] for row in rows]
+
+
+def _word(text: str) -> str:
+    """Without letter case, letter width, spacing or a closing full stop."""
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
 
 
 def _value(row: Row, name: str) -> Value:

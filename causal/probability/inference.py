@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Literal
 
 import numpy as np
 
 from causal.errors import InputError
 from causal.models.expression import Domain, Expression, code
+from causal.models.model_file import as_value
 from causal.models.parsing import parse_condition
 from causal.models.structural import StructuralModel
 from causal.probability.convolution import log_sum
@@ -15,8 +17,8 @@ from causal.probability.elimination import Graph
 from causal.probability.worlds import natural_world
 from causal.system import Floats, Value
 
-TABLE_ROUNDING = 0.011
-"""How far from 1 the rounded probabilities of a joint table may add up to."""
+LEAST_SLACK, MOST_SLACK = 1e-6, 0.011
+"""Bounds on how far from 1 the rounded probabilities of a joint table may add up to."""
 ODDS_ROUNDING = 1e-9
 
 
@@ -32,18 +34,26 @@ class JointTable:
         self.probabilities = np.asarray(probabilities, dtype=float)
         self.domains, self.codes = {}, {}
         for name, column in columns.items():
-            values = np.asarray(column, dtype=object).tolist()
+            try:
+                values = [as_value(each) for each in np.asarray(column, dtype=object).tolist()]
+            except ValueError as error:
+                raise InputError(f"column {name!r}: {error}") from None
             if len(values) != len(self.probabilities):
                 raise InputError(f"column {name!r} does not have a value for each probability")
-            if strays := [value for value in values if not isinstance(value, int | str)]:
-                raise InputError(f"column {name!r}: {strays[0]!r} is not an integer or a string")
             codes = {value: code(value) for value in dict.fromkeys(values)}
             self.domains[name] = Domain(tuple(codes))
             self.codes[name] = np.array([codes[value] for value in values])
-        if not (self.probabilities >= 0).all():
+        if not ((self.probabilities >= 0) & (self.probabilities <= 1 + LEAST_SLACK)).all():
             raise InputError("every probability must be a number from 0 to 1")
-        if abs((total := self.probabilities.sum()) - 1) > TABLE_ROUNDING:
-            raise InputError(f"the probabilities add up to {total:.6g}, not 1")
+        gap = abs((total := self.probabilities.sum()) - 1)
+        if gap > LEAST_SLACK and gap > min(_rounding(self.probabilities), MOST_SLACK):
+            raise InputError(f"the probabilities add up to {total:.7g}, not 1")
+
+
+def _rounding(probabilities: Floats) -> float:
+    """Half a unit in the last digit of each. A larger gap is a lost row or a wrong figure."""
+    digits = (Decimal(f"{each:.12g}").as_tuple().exponent for each in probabilities if each)
+    return LEAST_SLACK + sum(10.0 ** int(last) for last in digits) / 2
 
 
 Distribution = StructuralModel | JointTable

@@ -12,15 +12,12 @@ from causal.models.structural import StructuralModel
 from causal.probability.convolution import log_convolve
 from causal.probability.inference import JointTable, infer, intercausal
 from causal.probability.interactions import interactions
-from tests.causal.worlds import Worlds, random_condition, random_model
+from instruments.joint_table import read_joint_table
+from tests.causal.worlds import Worlds, coin, random_condition, random_model
 
 NOISY_OR = [0.20, 0.05, 0.05, 0.20, 0.05, 0.20, 0.05, 0.20]
 NOISY_AND = [0.20, 0.05, 0.20, 0.05, 0.20, 0.05, 0.05, 0.20]
 COLUMNS = dict(zip("ABY", zip(*product([0, 1], repeat=3), strict=True), strict=True))
-
-
-def coin(probability, **more):
-    return {"domain": [0, 1], "prior": [1 - probability, probability], **more}
 
 
 @pytest.mark.parametrize(
@@ -38,6 +35,24 @@ def test_the_noisy_gates(gate, probabilities, before, after, verdict):
         assert (round(found.before, 3), round(found.after, 3)) == (before, after)
         assert found.verdict == verdict
         assert infer(distribution, "A == 1", "B == 1 and Y == 1") == pytest.approx(after)
+
+
+@pytest.mark.parametrize("probabilities", [[0.33] * 3, [0.333] * 3, [0.667, 0.333, 1.23e-05]])
+def test_a_table_may_be_rounded(probabilities):
+    table = JointTable({"A": list(np.arange(3))}, probabilities)
+    assert infer(table, "A == 0") == pytest.approx(probabilities[0] / sum(probabilities))
+
+
+def test_a_lost_row_is_not_taken_for_rounding():
+    with pytest.raises(InputError, match=r"add up to 0\.9901"):
+        JointTable({"A": [0, 0, 1], "B": [0, 1, 1]}, [0.9801, 0.0099, 0.0001])
+
+
+@pytest.mark.parametrize("spelling", ["Light rain", "light  rain", "light rain.", "ｌight rain"])
+def test_a_word_spelled_in_two_ways_is_not_two_values(tmp_path, spelling):
+    (tmp_path / "sky.csv").write_text(f"Sky,P\nlight rain,0.5\n{spelling},0.5", encoding="utf-8")
+    with pytest.raises(InputError, match=r"line 3: .* is also spelled 'light rain'"):
+        read_joint_table(tmp_path / "sky.csv")
 
 
 def test_causes_that_act_by_multiplying_stay_independent():
@@ -81,6 +96,14 @@ def test_a_vote_of_hundreds():
     )
     expected = 0.4 * binom.sf(149, 300, 0.4) / binom.sf(150, 301, 0.4)
     assert infer(model, "V7", "Win") == pytest.approx(expected)
+
+
+def test_two_votes_that_share_most_of_their_voters():
+    names = [f"V{n}" for n in range(61)]
+    model = StructuralModel(dict.fromkeys(names, coin(0.5)))
+    first, second = (f"{'+'.join([own, *names[2:]])} > 30" for own in names[:2])
+    both = binom.sf(30, 59, 0.5) + binom.pmf(30, 59, 0.5) / 4
+    assert infer(model, first, second) == pytest.approx(both / binom.sf(30, 60, 0.5))
 
 
 @pytest.mark.parametrize(
