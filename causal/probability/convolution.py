@@ -53,7 +53,9 @@ def log_counts(prior: Floats, copies: int) -> Floats:
     logs[possible - possible[0]] = np.log(prior[possible])
     if len(logs) == 2:
         counts = np.arange(copies + 1)
-        total = log_choose(copies) + (copies - counts) * logs[0] + counts * logs[1]
+        factorials = np.fromiter(map(math.lgamma, range(1, copies + 2)), float)
+        ways = factorials[-1] - factorials - factorials[::-1]
+        total = ways + (copies - counts) * logs[0] + counts * logs[1]
     else:
         total = np.zeros(1)
         for bit in f"{copies:b}":
@@ -62,12 +64,6 @@ def log_counts(prior: Floats, copies: int) -> Floats:
                 total = log_convolve(total, logs)
     padding = copies * possible[0], copies * (len(prior) - 1 - possible[-1])
     return np.pad(total, padding, constant_values=-np.inf)
-
-
-def log_choose(size: int) -> Floats:
-    """The log of `size` choose k, for each k from 0 to `size`."""
-    factorials = np.fromiter(map(math.lgamma, range(1, size + 2)), float)
-    return factorials[-1] - factorials - factorials[::-1]
 
 
 def _reachable(first: Floats, second: Floats) -> np.ndarray:

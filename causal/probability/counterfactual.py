@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from causal.errors import InputError
+from causal.errors import check_range
 from causal.system import Value
 
 HEAVIEST_LISTED = 20
@@ -49,5 +49,4 @@ def graded(probability: float, would_above: float) -> tuple[bool, bool]:
 
 
 def check_threshold(would_above: float) -> None:
-    if not PROBABLY_ABOVE < would_above <= 1:
-        raise InputError(f"the threshold for would is above 0.5 and at most 1, not {would_above}")
+    check_range("would-above", would_above, PROBABLY_ABOVE, 1, "(]")

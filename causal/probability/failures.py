@@ -1,23 +1,22 @@
 """Components of a system that fail at random: a failed one is set to its other value."""
 
 from collections.abc import Sequence
+from math import inf
 
 import numpy as np
 from numpy.typing import NDArray
 
-from causal.errors import InputError, unknown
+from causal.errors import InputError, check_range, unknown
 from causal.system import FREE, Batch, System
 
 MOST_SAMPLES = 2**18
 
 
 def check_sampling(rate: float | None, samples: int, seed: int) -> None:
-    if rate is not None and not 0 < rate < 1:
-        raise InputError(f"the failure rate lies strictly between 0 and 1, not {rate}")
-    if not 1 <= samples <= MOST_SAMPLES:
-        raise InputError(f"the number of samples is from 1 to {MOST_SAMPLES:,}, not {samples:,}")
-    if seed < 0:
-        raise InputError(f"the seed is 0 or more, not {seed}")
+    if rate is not None:
+        check_range("rate", rate, 0, 1, "()")
+    check_range("samples", samples, 1, MOST_SAMPLES)
+    check_range("seed", seed, 0, inf, "[)")
 
 
 def columns_of(system: System, names: Sequence[str]) -> list[int]:

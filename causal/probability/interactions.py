@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 from scipy.stats import hypergeom
 
-from causal.errors import InputError
+from causal.errors import InputError, check_range
 from causal.logic.program import Bools, all_worlds
 from causal.probability.failures import check_sampling, columns_of, failure_batch
 from causal.system import Floats, System
@@ -71,8 +71,7 @@ def interactions(
     The default rate is the highest of `RATES` that the outcome survives a quarter of the time.
     """
     check_sampling(rate, samples, seed)
-    if not 0 < alpha < 1:
-        raise InputError(f"alpha lies strictly between 0 and 1, not {alpha}")
+    check_range("alpha", alpha, 0, 1, "()")
     columns = sorted(set(columns_of(system, list(components))))
     names, size = tuple(system.variables[column].name for column in columns), len(columns)
     if not 2 <= size <= MOST_COMPONENTS:
