@@ -77,12 +77,12 @@ def verdict_of(run: Run, index: int, task: str | None = None) -> Verdict:
     if task is not None and task not in run.by_task:
         raise unknown("task", task, run.by_task)
     task = task or next(iter(run.by_task))
-    verdicts = {verdict.index: verdict for verdict in run.by_task[task]}
-    if index not in verdicts:
-        raise InputError(
-            f"there is no prompt {index}: the run has {len(verdicts)} of {task}, counted from 0"
-        )
-    return verdicts[index]
+    for verdict in (verdicts := run.by_task[task]):
+        if verdict.index == index:
+            return verdict
+    raise InputError(
+        f"there is no prompt {index}: the run has {len(verdicts)} of {task}, counted from 0"
+    )
 
 
 def _judged(verdict: Verdict) -> Encoded:
