@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from statistics import StatisticsError, correlation, fmean
 
 from reports.components import RARE_SHARE, wilson
-from reports.records import RunInfo, Verdict
-from reports.sites import component_of, layer_of, profile
+from reports.outline import Outline
+from reports.records import RunInfo
+from reports.sites import component_of, layer_of
 from reports.wording import agreeing, counted, listed, percent
 
 MOST_NAMED = 6
@@ -50,15 +51,15 @@ def line_up(one: RunInfo, other: RunInfo) -> bool:
 
 
 def align(
-    first: str, ones: Sequence[Verdict], second: str, others: Sequence[Verdict], by_position: bool
+    first: str, ones: Sequence[Outline], second: str, others: Sequence[Outline], by_position: bool
 ) -> Alignment:
     """Each side is a label and its explained inputs, of which there is at least one."""
     left, right = (
         [
-            (_input_of(verdict), {s if by_position else component_of(s) for s in profile(verdict)})
-            for verdict in verdicts
+            (_input_of(each), {s if by_position else component_of(s) for s in each.profile})
+            for each in inputs
         ]
-        for verdicts in (ones, others)
+        for inputs in (ones, others)
     )
     here, there = (Counter(name for _, names in each for name in names) for each in (left, right))
     differences = [
@@ -96,8 +97,8 @@ def align(
     )
 
 
-def _input_of(verdict: Verdict) -> object:
-    return verdict.prompt, verdict.counterfactual, tuple(verdict.world.items())
+def _input_of(outline: Outline) -> object:
+    return outline.prompt, outline.counterfactual, tuple(outline.world.items())
 
 
 def _difference(name: str, first: tuple[int, int], second: tuple[int, int]) -> Difference:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from reports.covariates import LEAST_DIFFERENCE, Predictor, Rules
+from reports.outline import Outline
 from reports.records import Verdict
-from reports.sites import explained, profile
 from reports.splitting import SMALLEST_GROUP, Mask, divide
+from reports.verdicts import explained
 from reports.wording import agreeing, counted, listed, number, percent
 
 MOST_NAMED = 4
@@ -29,8 +30,6 @@ class Cluster:
     """Its inputs, by their `index` in the task."""
     typical: int
     """The `index` of the input whose profile is nearest to the cluster's mean."""
-    shares: dict[str, float]
-    """How often each component is part of a cause in it, the commonest first."""
     markers: list[Marker]
     """The largest difference first."""
     predictors: list[Predictor]
@@ -41,39 +40,37 @@ class Cluster:
 class Clustering:
     clusters: list[Cluster]
     """The largest first. One when there is no structure, and none when no input is explained."""
-    margin_correlation: float | None
-    """Between an input's margin and the size of its profile; None when either is constant."""
     sentence: str
 
 
 def find_clusters(verdicts: Iterable[Verdict]) -> Clustering:
     """Cluster one task's explained inputs. The same verdicts always give the same clusters."""
-    inputs = explained(verdicts)
+    inputs = explained(verdicts).outlines
     if not inputs:
-        return Clustering([], None, "No input is explained, so there is nothing to cluster.")
-    members = [profile(verdict) for verdict in inputs]
-    columns = {site: place for place, site in enumerate(sorted(set().union(*members)))}
+        return Clustering([], "No input is explained, so there is nothing to cluster.")
+    sites = sorted({site for each in inputs for site in each.profile})
+    columns = {site: place for place, site in enumerate(sites)}
     profiles = np.zeros((len(inputs), len(columns)), dtype=bool)
-    for row, sites in zip(profiles, members, strict=True):
-        row[[columns[site] for site in sites]] = True
+    for row, each in zip(profiles, inputs, strict=True):
+        row[[columns[site] for site in each.profile]] = True
 
-    margins = np.array([verdict.margin or 0.0 for verdict in inputs])
+    margins = np.array([each.margin or 0.0 for each in inputs])
     groups = divide(profiles, margins)
     rules = Rules(inputs) if len(groups) > 1 else None
     clusters = [
-        _cluster(inputs, list(columns), profiles, np.isin(np.arange(len(inputs)), rows), rules)
+        _cluster(inputs, sites, profiles, np.isin(np.arange(len(inputs)), rows), rules)
         for rows in groups
     ]
     sizes = profiles.sum(axis=1)
     varied = np.ptp(margins) > 0 and np.ptp(sizes) > 0
     correlation = float(np.corrcoef(margins, sizes)[0, 1]) if varied else None
-    return Clustering(clusters, correlation, _overall(len(inputs), len(clusters), correlation))
+    return Clustering(clusters, _overall(len(inputs), len(clusters), correlation))
 
 
 def _cluster(
-    inputs: Sequence[Verdict], sites: list[str], profiles: Mask, group: Mask, rules: Rules | None
+    inputs: Sequence[Outline], sites: list[str], profiles: Mask, group: Mask, rules: Rules | None
 ) -> Cluster:
-    indices = [verdict.index for verdict, within in zip(inputs, group, strict=True) if within]
+    indices = [each.index for each, within in zip(inputs, group, strict=True) if within]
     inside = profiles[group].mean(axis=0)
     outside = inside if group.all() else profiles[~group].mean(axis=0)
     gaps = np.abs(inside - outside)
@@ -86,11 +83,6 @@ def _cluster(
     return Cluster(
         indices=indices,
         typical=indices[((profiles[group] - inside) ** 2).sum(axis=1).argmin()],
-        shares={
-            sites[column]: float(inside[column])
-            for column in np.argsort(-inside, kind="stable")
-            if inside[column]
-        },
         markers=markers,
         predictors=predictors,
         sentence=_description(markers, predictors) if rules else "All the explained inputs.",

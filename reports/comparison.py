@@ -12,8 +12,8 @@ from reports.alignment import Alignment, align, alignment_sentence, line_up
 from reports.components import leading
 from reports.findings import notes, outcome_sentence, outcomes_used, setup_sentence
 from reports.run import Run, load_run
-from reports.sites import explained
 from reports.structure import Structure, structure_of
+from reports.verdicts import explained
 from reports.wording import counted, number, percent
 
 if TYPE_CHECKING:
@@ -100,7 +100,8 @@ def compare(*runs: Run | str | Path) -> Comparison:
         if not line_up(one.info, other.info):
             apart = True
         elif first.explained and second.explained:
-            ones, others = explained(one.by_task[first.task]), explained(other.by_task[second.task])
+            ones = explained(one.by_task[first.task]).outlines
+            others = explained(other.by_task[second.task]).outlines
             grains = {first.settings.get("granularity"), second.settings.get("granularity")}
             alignments.append(
                 align(first.label, ones, second.label, others, grains == {"position"})

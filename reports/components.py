@@ -9,18 +9,9 @@ from pathlib import Path
 from statistics import NormalDist, median
 from typing import Literal
 
-from causal.roles import responsibility
 from reports.records import RunInfo, Verdict
-from reports.sites import (
-    CAUSE_ROLES,
-    all_causes,
-    by_site,
-    component_of,
-    explained,
-    layer_of,
-    profile,
-    site_roles,
-)
+from reports.sites import CAUSE_ROLES, component_of, layer_of
+from reports.verdicts import explained
 
 Reading = Literal["constitutive", "context-dependent", "rare"]
 CONSTITUTIVE_SHARE = 0.8
@@ -82,23 +73,24 @@ def reading_of(share: float) -> Reading:
 
 def component_rows(info: RunInfo, task: str, verdicts: Iterable[Verdict]) -> list[ComponentRow]:
     """One task's rows, in causal order. There are none when no input is explained."""
-    inputs = explained(verdicts)
+    inputs = explained(verdicts).outlines
     if not inputs:
         return []
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     sums: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
-    for verdict in inputs:
-        for site, played in site_roles(verdict).items():
+    for each in inputs:
+        for site, played in each.roles.items():
             counts[site].update(played)
             counts[site]["cause"] += bool(played & CAUSE_ROLES)
-        for site, share in by_site(responsibility(all_causes(verdict)), verdict).items():
+        for site, share in each.responsibility.items():
             sums[site]["responsibility"] += share
-        for site, relevance in by_site(verdict.relevance, verdict).items():
+        for site, relevance in each.relevance.items():
             sums[site]["relevance"] += relevance
-        for site, effect in by_site(verdict.effects, verdict).items():
-            sums[site]["effect"] += effect.effect
-            sums[site]["exact"] += effect.exact
+        for site, effect in each.effects.items():
+            sums[site]["effect"] += effect
             sums[site]["effects"] += 1
+        for site in each.exact:
+            sums[site]["exact"] += 1
 
     sites = counts.keys() | sums.keys()
     if info.settings.get("granularity") != "position":
@@ -147,7 +139,7 @@ def leading(rows: Iterable[ComponentRow]) -> list[ComponentRow]:
 
 def sparsity(info: RunInfo, verdicts: Iterable[Verdict]) -> Sparsity | None:
     """None when no input is explained."""
-    sizes = [len(set(map(component_of, profile(verdict)))) for verdict in explained(verdicts)]
+    sizes = [len(set(map(component_of, each.profile))) for each in explained(verdicts).outlines]
     if not sizes:
         return None
     searched = len(set(map(component_of, info.settings.get("components") or info.components)))

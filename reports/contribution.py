@@ -4,18 +4,18 @@ A mean effect cannot tell. Here each input counts as one on which the component 
 part of a joint cause, contributing without being a cause, or idle.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from causal.cause import MARGINAL_SHARE
-from causal.system import Floats
 from reports.components import CONSTITUTIVE_SHARE, RARE_SHARE
+from reports.distribution import Distribution, distributions
+from reports.outline import Outline
 from reports.records import Verdict
-from reports.sites import by_site, explained, site_roles
+from reports.verdicts import explained
 from reports.wording import number, percent
 
 Pattern = Literal[
@@ -65,27 +65,27 @@ class Contribution:
 
 def contributions(verdicts: Iterable[Verdict]) -> dict[str, Contribution]:
     """For each site that has an effect or a role on one of a task's explained inputs."""
-    inputs = explained(verdicts)
-    # For each site, [its effect, whether it is a cause alone, whether a joint one] by input.
-    seen: dict[str, Floats] = defaultdict(lambda: np.zeros((3, len(inputs))))
-    for place, verdict in enumerate(inputs):
-        for site, effect in by_site(verdict.effects, verdict).items():
-            seen[site][0, place] = effect.effect
-        for site, played in site_roles(verdict).items():
-            alone = "but_for" in played or "masked" in played
-            seen[site][1:, place] = alone, "joint" in played and not alone
-    whole = float(np.median([_whole_effect(verdict) for verdict in inputs])) if inputs else 0.0
-    return {site: _contribution(site, rows, MARGINAL_SHARE * whole) for site, rows in seen.items()}
+    inputs = explained(verdicts).outlines
+    sites = dict.fromkeys(site for each in inputs for site in (*each.effects.sites, *each.roles))
+    return contributions_of(distributions(inputs, sites), inputs)
 
 
-def _whole_effect(verdict: Verdict) -> float:
-    floor = verdict.threshold if verdict.ablated_margin is None else verdict.ablated_margin
-    return abs((verdict.margin or 0.0) - (floor or 0.0))
+def contributions_of(
+    spreads: Mapping[str, Distribution], inputs: Sequence[Outline]
+) -> dict[str, Contribution]:
+    """For those of these sites that have an effect or a role."""
+    whole = float(np.median([each.whole_effect for each in inputs])) if inputs else 0.0
+    return {
+        site: _contribution(site, spread, MARGINAL_SHARE * whole)
+        for site, spread in spreads.items()
+        if not (np.isnan(spread.effects) & spread.has("none")).all()
+    }
 
 
-def _contribution(site: str, rows: Floats, marginal: float) -> Contribution:
-    effects, alone, joint = rows
-    cause = (alone + joint) > 0
+def _contribution(site: str, spread: Distribution, marginal: float) -> Contribution:
+    effects = np.nan_to_num(spread.effects)
+    alone, joint = spread.has("but_for", "masked"), spread.has("joint")
+    cause = alone | joint
     quantiles = tuple(np.quantile(effects, QUANTILES).tolist())
     usual = max(float(np.median(effects[cause])) if cause.any() else quantiles[-1], marginal)
     idle = ~cause & (np.abs(effects) <= IDLE_SHARE * usual)
@@ -95,7 +95,7 @@ def _contribution(site: str, rows: Floats, marginal: float) -> Contribution:
         pattern = "decisive on all"
     elif cause.mean() < RARE_SHARE and quantiles[2] < -marginal:
         pattern = "opposing"
-    elif cause.mean() < RARE_SHARE and np.mean((alone > 0) | (effects > marginal)) < SELDOM:
+    elif cause.mean() < RARE_SHARE and np.mean(alone | (effects > marginal)) < SELDOM:
         pattern = "negligible"
     elif idle.mean() < RARE_SHARE:
         pattern = "decisive on most" if alone.mean() > 0.5 else "moderate on all"

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from reports.records import Verdict
+from reports.outline import Outline
+from reports.significance import fisher
 from reports.splitting import LEVEL, SMALLEST_GROUP, Mask
 from reports.wording import number, quoted
 
@@ -32,8 +33,8 @@ class Predictor:
 class Rules:
     """Every simple rule over the covariates, a toy's world and the margin, and who meets it."""
 
-    def __init__(self, verdicts: Sequence[Verdict]) -> None:
-        known = [{"margin": each.margin, **each.world, **each.covariates} for each in verdicts]
+    def __init__(self, inputs: Sequence[Outline]) -> None:
+        known = [{"margin": each.margin, **each.world, **each.covariates} for each in inputs]
         self._rules = {
             name: dict(_rules(name, [values.get(name) for values in known]))
             for name in dict.fromkeys(name for values in known for name in values)
@@ -49,7 +50,8 @@ class Rules:
             if best is None or gains[best] < LEAST_DIFFERENCE:
                 continue
             met = rules[best]
-            if (p_value := tried * fisher(met, group)) <= LEVEL:
+            overlap, meeting, size = (int(each.sum()) for each in (met & group, met, group))
+            if (p_value := tried * fisher(overlap, meeting, size, len(group))) <= LEVEL:
                 shares = float(met[group].mean()), float(met[~group].mean())
                 found.append(Predictor(name, best, *shares, p_value))
         return sorted(found, key=lambda each: each.outside - each.inside)
@@ -81,17 +83,3 @@ def _number(value: Any) -> float:
         return float(value)
     except (TypeError, ValueError, OverflowError):
         return math.nan
-
-
-def fisher(met: Mask, group: Mask) -> float:
-    """The chance of at least this overlap. SciPy's test takes over a second to import."""
-    total, meeting, size = len(met), int(met.sum()), int(group.sum())
-
-    def log_choose(n: int, k: int) -> float:
-        return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
-
-    ways = log_choose(total, size)
-    return sum(
-        math.exp(log_choose(meeting, both) + log_choose(total - meeting, size - both) - ways)
-        for both in range(int((met & group).sum()), min(meeting, size) + 1)
-    )

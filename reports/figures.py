@@ -11,17 +11,17 @@ import altair as alt
 from causal.errors import InputError, unknown
 from reports.components import leading
 from reports.contribution import contributions
+from reports.distribution import bin_edges, distributions
 from reports.findings import input_noun
-from reports.page.distribution import bin_edges, distributions
 from reports.page.graph import MOST_EDGES, layout, strongest_first
 from reports.page.grids import Grid, effect_limit, grids
-from reports.page.inputs import input_row
-from reports.page.roles import SHARES, VERDICTS, strongest
+from reports.roles import SHARES, VERDICTS, strongest
 from reports.run import Run
-from reports.sentences import ranked_causes
-from reports.sites import CAUSE_ROLES, explained, site_of, site_roles
+from reports.sentences import input_text, ranked_causes
+from reports.sites import KINDS, site_of, site_roles
 from reports.summary import example
-from reports.wording import number, percent
+from reports.verdicts import explained
+from reports.wording import number, percent, printable
 
 Format = Literal["svg", "pdf", "png"]
 INK, PANEL, BLUE, ORANGE = "#1b2028", "#f4f5f7", "#0b559f", "#a84a00"
@@ -80,19 +80,18 @@ def map_figure(
 def roles_figure(run: Run, task: str | None = None) -> Any:
     """The commonest causes: their shares by role, and the 95% interval of the sum."""
     rows = leading(run.rows_by_task[_explained_task(run, task)])[:MOST_BARS]
-    roles = [role for role in VERDICTS if role in CAUSE_ROLES]
     y = alt.Y("component:N", sort=[row.component for row in rows], title=None)
     title = f"part of a cause: share of explained {input_noun(run)}s"
     bars = _chart(
         [
             {"component": row.component, "share": getattr(row, role), **_role(role)}
             for row in rows
-            for role in roles
+            for role in KINDS
         ]
     ).encode(
         alt.X("share:Q", title=title, axis=alt.Axis(format="%", tickCount=5)).scale(domain=[0, 1]),
         y,
-        _role_colour(roles),
+        _role_colour(KINDS),
         alt.Order("rank:Q"),
     )
     intervals = _chart(
@@ -112,7 +111,7 @@ def effects_figure(run: Run, task: str | None = None, components: Sequence[str] 
             raise unknown("component", name, patterns)
     commonest = leading(run.rows_by_task[task])[:MOST_HISTOGRAMS]
     names = components or [row.component for row in commonest]
-    spreads = distributions(inputs, names)
+    spreads = distributions(inputs.outlines, names)
     edges = bin_edges(*(spread.effects for spread in spreads.values()))
     panels = {site: f"{site}: {patterns[site].pattern}" for site in spreads}
     bars, present = [], set()
@@ -138,7 +137,8 @@ def routes_figure(run: Run, task: str | None = None, index: int | None = None) -
     """The first cause's routes over the strongest edges, on input `index` or a typical one."""
     task = _explained_task(run, task)
     verdicts = run.by_task[task]
-    verdict = example(verdicts) if index is None else {v.index: v for v in verdicts}.get(index)
+    numbered = verdicts.where(lambda outline: outline.index == index)
+    verdict = example(verdicts) if index is None else next(iter(numbered), None)
     if verdict is None or not verdict.edges:
         which = "the typical one" if index is None else f"number {index}"
         raise InputError(f"no routes to draw: {task!r} has no active edges for {which}")
@@ -199,7 +199,7 @@ def routes_figure(run: Run, task: str | None = None, index: int | None = None) -
         ),
     ).resolve_scale(color="independent")
     routes = [" → ".join(path) for path in paths]
-    title = alt.Title(input_row(verdict)["text"], subtitle=routes, limit=drawing.width)
+    title = alt.Title(printable(input_text(verdict)), subtitle=routes, limit=drawing.width)
     return _styled(figure.properties(width=drawing.width, height=drawing.height, title=title))
 
 

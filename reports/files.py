@@ -3,9 +3,11 @@
 import json
 import os
 import re
+import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from causal.errors import InputError
 from reports.records import FORMAT, RunInfo, Verdict
+from reports.sites import all_causes
 
 INFO = "run.json"
 VERDICTS = "verdicts.jsonl"
@@ -42,6 +45,29 @@ class ReportedSettings(BaseModel):
     ablation: Literal["counterfactual", "mean", "zero"] = "counterfactual"
     components: list[str] | None = None
     circuit: list[str] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """Where a verdict's text is stored, without the line break."""
+
+    path: Path
+    start: int
+    end: int
+    checksum: int
+
+    def read(self) -> Verdict:
+        try:
+            with self.path.open("rb") as file:
+                file.seek(self.start)
+                text = file.read(self.end - self.start)
+        except FileNotFoundError:
+            text = b""
+        if zlib.crc32(text) != self.checksum:
+            raise InputError(
+                f"{self.path} was changed or removed after the run was loaded: load it again"
+            )
+        return _parsed(text)
 
 
 @contextmanager
@@ -101,12 +127,12 @@ def read_info(folder: Path) -> RunInfo:
         if info.system == "transformer":
             ReportedSettings.model_validate(info.settings, strict=True)
     except ValidationError as error:
-        raise InputError(f"{path} is damaged: {first_problem(error)}") from None
+        raise InputError(f"{path} is damaged: {_first_problem(error)}") from None
     return info
 
 
-def read_verdicts(folder: Path, info: RunInfo) -> Iterator[tuple[Verdict, int]]:
-    """Each stored verdict, and the offset at which its line's text ends.
+def read_verdicts(folder: Path, info: RunInfo) -> Iterator[tuple[Verdict, Line]]:
+    """Each stored verdict, and its line.
 
     Broken JSON with no line break is the last write, cut short, and is passed over.
     """
@@ -114,27 +140,35 @@ def read_verdicts(folder: Path, info: RunInfo) -> Iterator[tuple[Verdict, int]]:
     if not path.exists():
         return
     seen: set[tuple[str, int]] = set()
+    absolute = path.resolve()
     with path.open("rb") as lines:
         for number, line in enumerate(lines, start=1):
             if line.isspace():
                 continue
             place = f"{path}, line {number}"
             try:
-                verdict = Verdict.model_validate_json(line.removeprefix(BOM_UTF8))
+                verdict = _parsed(line)
             except ValidationError as error:
                 if error.errors()[0]["type"] == "json_invalid" and line.splitlines() == [line]:
                     return
-                raise InputError(f"{place} is damaged: {first_problem(error)}") from None
+                raise InputError(f"{place} is damaged: {_first_problem(error)}") from None
+            if not all(cause.variables for cause in all_causes(verdict)):
+                raise InputError(f"{place} is damaged: a cause has no variables")
             named = f"input {verdict.index} of task {verdict.task!r}"
             if not 0 <= verdict.index < info.tasks.get(verdict.task, 0):
                 raise InputError(f"{place}: {INFO} has no {named}")
             if (verdict.task, verdict.index) in seen:
                 raise InputError(f"{place}: {named} is stored twice")
             seen.add((verdict.task, verdict.index))
-            yield verdict, lines.tell() - len(line) + len(line.rstrip())
+            start, text = lines.tell() - len(line), line.rstrip()
+            yield verdict, Line(absolute, start, start + len(text), zlib.crc32(text))
 
 
-def first_problem(error: ValidationError) -> str:
+def _parsed(text: bytes) -> Verdict:
+    return Verdict.model_validate_json(text.removeprefix(BOM_UTF8))
+
+
+def _first_problem(error: ValidationError) -> str:
     problem = error.errors()[0]
     field = ".".join(map(str, problem["loc"]))
     return f"{field}: {problem['msg']}" if field else problem["msg"]

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from reports.components import CONSTITUTIVE_SHARE, RARE_SHARE, ComponentRow, leading, sparsity
-from reports.records import Status, Verdict
+from reports.records import Status
 from reports.run import Run
 from reports.sentences import STATUS_MEANINGS, lost_share, world_outcome
-from reports.sites import all_causes, explained, layer_of, site_of, spellings
+from reports.sites import all_causes, layer_of, site_of, spellings
+from reports.verdicts import Verdicts, explained
 from reports.wording import agreeing, counted, listed, percent
 
 MOST_NAMED = 6
@@ -62,15 +63,17 @@ def setup_sentence(run: Run) -> str:
     )
 
 
-def outcomes_used(verdicts: Sequence[Verdict]) -> Counter[str]:
+def outcomes_used(verdicts: Verdicts) -> Counter[str]:
     """How many inputs were judged by each outcome. An unusable one was judged by none."""
-    return Counter(each.outcome for each in verdicts if each.outcome and each.status != "unusable")
+    return Counter(
+        each.outcome for each in verdicts.outlines if each.outcome and each.status != "unusable"
+    )
 
 
 def outcome_sentence(run: Run, task: str) -> str:
     """What the task's causes are causes of; empty when none of its inputs could be run."""
     if run.info.system != "transformer":
-        named = dict.fromkeys(filter(None, map(world_outcome, run.by_task[task])))
+        named = dict.fromkeys(filter(None, map(world_outcome, run.by_task[task].outlines)))
         own = f": {listed(list(named), joiner='or')}" if named else ""
         return f"The outcome is the one that each world has{own}."
     share = lost_share(run.info.settings.get("threshold_fraction", 0.5))
@@ -93,13 +96,13 @@ def coverage_sentence(run: Run, task: str) -> str:
     return f"{len(explained(verdicts)):,} of {counted(len(verdicts), input_noun(run))} explained."
 
 
-def unexplained(verdicts: Sequence[Verdict]) -> list[Unexplained]:
+def unexplained(verdicts: Verdicts) -> list[Unexplained]:
     groups = []
     for status, meaning in STATUS_MEANINGS.items():
-        members = [verdict for verdict in verdicts if verdict.status == status]
+        members = [each for each in verdicts.outlines if each.status == status]
         if members and status != "explained":
-            reasons = Counter(verdict.reason for verdict in members if verdict.reason)
-            indices = [verdict.index for verdict in members]
+            reasons = Counter(each.reason for each in members if each.reason)
+            indices = [each.index for each in members]
             groups.append(Unexplained(status, meaning, indices, dict(reasons.most_common())))
     return groups
 
@@ -181,12 +184,18 @@ def sparsity_sentence(run: Run, task: str) -> str:
 
 def circuit_summary(run: Run, task: str) -> CircuitSummary | None:
     """None when no input was tested against a circuit."""
-    tests = [(verdict, verdict.circuit) for verdict in run.by_task[task] if verdict.circuit]
-    if not tests:
+    tested = run.by_task[task].where(lambda outline: outline.has_circuit)
+    if not tested:
         return None
     circuit = set(run.info.settings.get("circuit") or ())
     outside: Counter[str] = Counter()
-    for verdict, test in tests:
+    suffices = holds_cause = with_outside = 0
+    for verdict in tested:
+        test = verdict.circuit
+        assert test is not None
+        suffices += test.suffices
+        holds_cause += test.holds_cause
+        with_outside += bool(test.outside)
         leaving = set(test.outside)
         members = {
             site_of(name, verdict)
@@ -197,11 +206,7 @@ def circuit_summary(run: Run, task: str) -> CircuitSummary | None:
         }
         outside.update(sorted(members))
     return CircuitSummary(
-        tested=len(tests),
-        suffices=sum(test.suffices for _, test in tests),
-        holds_cause=sum(test.holds_cause for _, test in tests),
-        with_outside=sum(bool(test.outside) for _, test in tests),
-        outside=dict(outside.most_common()),
+        len(tested), suffices, holds_cause, with_outside, dict(outside.most_common())
     )
 
 
@@ -220,27 +225,28 @@ def circuit_sentence(circuit: CircuitSummary | None) -> str:
 def notes(run: Run) -> list[str]:
     """What a reader must know before trusting the figures."""
     noun = input_noun(run)
+    inputs = [each for verdicts in run.by_task.values() for each in verdicts.outlines]
     found = []
     if not run.finished:
         found.append(
             f"This run is unfinished: {len(run.verdicts):,} of {counted(run.planned, noun)} are "
             "stored. The same command resumes it."
         )
-    if count := sum(verdict.budget_exhausted for verdict in run.verdicts):
+    if count := sum(each.budget_exhausted for each in inputs):
         found.append(
             f"The search's budget ran out on {counted(count, noun)}, which may have more causes."
         )
-    if count := sum(bool(verdict.beyond_bound) for verdict in run.verdicts):
+    if count := sum(each.has_beyond_bound for each in inputs):
         found.append(
             f"On {counted(count, noun)} the causes past layer 0 are larger than the bound. They "
             "were grown greedily, and there may be others."
         )
-    if count := sum(bool(verdict.too_close) for verdict in run.verdicts):
+    if count := sum(each.has_too_close for each in inputs):
         found.append(
             f"On {counted(count, noun)} a set came within rounding of the threshold. It is stored "
             "under too_close, and neither it nor a set that holds it counts as a cause."
         )
-    if count := sum(verdict.engine == "hooks" for verdict in run.verdicts):
+    if count := sum(each.engine == "hooks" for each in inputs):
         found.append(
             f"Plain hooks ran {counted(count, noun)} in place of the fast path. They are slower, "
             "and as exact."

@@ -9,6 +9,7 @@ import pandas as pd
 from causal.roles import responsibility, roles
 from reports.components import ComponentRow
 from reports.records import Verdict
+from reports.roles import ROLES
 from reports.sites import CAUSE_ROLES, all_causes, site_of, site_roles
 
 CAUSE_FIELDS = (
@@ -42,7 +43,6 @@ PROMPT_FIELDS = (
     "evaluations",
     "budget_exhausted",
 )
-ROLES = ("but_for", "masked", "joint", "marginal", "compensator")
 
 
 def components_frame(rows: Iterable[ComponentRow]) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""A run in memory: its verdicts, its tables and its view in a notebook."""
+"""A run: its verdicts, its tables and its view in a notebook."""
 
 from __future__ import annotations
 
@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING
 
 from reports.components import ComponentRow, component_rows
 from reports.files import read_info, read_verdicts
+from reports.outline import outline_of
 from reports.records import RunInfo, Verdict
+from reports.verdicts import Verdicts
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -32,12 +34,10 @@ class Run:
         return len(self.verdicts) >= self.planned
 
     @cached_property
-    def by_task(self) -> dict[str, list[Verdict]]:
+    def by_task(self) -> dict[str, Verdicts]:
         """Every task of the run; one that it has not reached has no verdicts."""
-        found: dict[str, list[Verdict]] = {task: [] for task in self.info.tasks}
-        for verdict in self.verdicts:
-            found[verdict.task].append(verdict)
-        return found
+        verdicts = Verdicts.of(self.verdicts)
+        return {task: verdicts.of_task(task) for task in self.info.tasks}
 
     @cached_property
     def rows_by_task(self) -> dict[str, list[ComponentRow]]:
@@ -105,4 +105,5 @@ def load_run(folder: str | Path) -> Run:
     """Read a run, finished or not, even while it is being written. The folder is not changed."""
     folder = Path(folder)
     info = read_info(folder)
-    return Run(info, [verdict for verdict, _ in read_verdicts(folder, info)], folder)
+    stored = read_verdicts(folder, info)
+    return Run(info, Verdicts((outline_of(verdict), line) for verdict, line in stored), folder)

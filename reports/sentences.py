@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from causal.cause import Cause, Effect
+from reports.outline import Outline
 from reports.records import Status, Verdict
 from reports.sites import all_causes, kind_of, layer_of
 from reports.wording import agreeing, listed, number, percent, quoted
@@ -29,6 +30,13 @@ def ranked_causes(verdict: Verdict) -> list[Cause]:
             len(cause.variables) + len(cause.witness),
         ),
     )
+
+
+def input_text(verdict: Verdict | Outline, most: int = 200) -> str:
+    """A prompt of over `most` characters keeps its end, where the answer is judged."""
+    if verdict.prompt is None:
+        return ", ".join(f"{name} = {value}" for name, value in verdict.world.items())
+    return f"…{verdict.prompt[-most:]}" if len(verdict.prompt) > most else verdict.prompt
 
 
 def cause_sentence(cause: Cause, verdict: Verdict) -> str:
@@ -140,7 +148,7 @@ def _world_sentence(cause: Cause, verdict: Verdict, claim: str) -> str:
     return f"{listed(members)} {claim}: {change} {outcome} no longer holds{once}."
 
 
-def world_outcome(verdict: Verdict) -> str:
+def world_outcome(verdict: Verdict | Outline) -> str:
     """A toy world's outcome, such as `'win'`, where its covariate `outcome` names it."""
     named = verdict.covariates.get("outcome")
     return "" if named is None else f"'{named}'"

@@ -1,7 +1,7 @@
 """Variables across prompts: `L9H9@14` on one prompt is the site `L9H9@END` of the whole task."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import TypeVar
 
 from causal.cause import Cause
@@ -9,7 +9,8 @@ from causal.roles import Role, roles
 from reports.records import Verdict
 
 T = TypeVar("T")
-CAUSE_ROLES: frozenset[Role] = frozenset({"but_for", "masked", "joint"})
+KINDS: tuple[Role, ...] = ("but_for", "masked", "joint")
+CAUSE_ROLES = frozenset(KINDS)
 """The roles that count as being part of a cause. Marginal members are counted apart."""
 HEAD_OR_MLP = re.compile(r"(?:L(\d+)H\d+|MLP(\d+))(?:@.*)?", re.DOTALL)
 
@@ -32,8 +33,8 @@ def site_of(name: str, verdict: Verdict) -> str:
 
 def spellings(name: str, verdict: Verdict) -> list[str]:
     """Every name that covers this variable: `L9H9@END`, `L9H9@-1`, `L9H9@14` and `L9H9`."""
-    component, at, position = name.partition("@")
-    if not at or not verdict.tokens:
+    component, _, position = name.partition("@")
+    if not position.isdecimal() or not verdict.tokens:
         return [name]
     index = int(position)
     labels = [f"{component}@{label}" for label, to in verdict.positions.items() if to == index]
@@ -50,7 +51,7 @@ def all_causes(verdict: Verdict) -> list[Cause]:
 
 
 def kind_of(cause: Cause) -> Role:
-    """`but_for`, `masked` or `joint`."""
+    """One of `KINDS`."""
     if len(cause.variables) > 1:
         return "joint"
     return "masked" if cause.witness else "but_for"
@@ -62,12 +63,3 @@ def site_roles(verdict: Verdict) -> dict[str, set[Role]]:
         site: played - {"marginal"} if played & CAUSE_ROLES else played
         for site, played in by_site(roles(all_causes(verdict)), verdict).items()
     }
-
-
-def profile(verdict: Verdict) -> set[str]:
-    """The input's actual-cause profile: the sites that are part of a cause, and not marginal."""
-    return {site for site, played in site_roles(verdict).items() if played & CAUSE_ROLES}
-
-
-def explained(verdicts: Iterable[Verdict]) -> list[Verdict]:
-    return [verdict for verdict in verdicts if verdict.status == "explained"]

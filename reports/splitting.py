@@ -15,12 +15,12 @@ scikit-learn's k-means is not used: importing it takes longer than writing a who
 """
 
 from collections.abc import Iterator
-from math import comb
 
 import numpy as np
 from numpy.typing import NDArray
 
 from causal.system import Floats
+from reports.significance import sign_test
 
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]
@@ -126,8 +126,7 @@ def _has_valley(points: Floats, side: Mask, rng: np.random.Generator) -> bool:
     quarter = (high - low) / 4
     first, valley, second = np.histogram(along, low + quarter * np.array([-1, 1, 3, 5]))[0].tolist()
     peak = min(first, second)
-    chance = sum(comb(valley + peak, count) for count in range(valley + 1)) / 2 ** (valley + peak)
-    return valley <= DEEPEST_CONTINUUM * peak and chance <= LEVEL
+    return valley <= DEEPEST_CONTINUUM * peak and sign_test(valley, valley + peak) <= LEVEL
 
 
 def _differs_at_one_margin(

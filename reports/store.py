@@ -127,13 +127,13 @@ class RunWriter:
             with replacing(self.folder / INFO) as path:
                 path.write_text(json.dumps(self.info.model_dump(mode="json"), indent=2) + "\n")
         self.done = self._end = 0
-        for verdict, end in read_verdicts(self.folder, self.info):
+        for verdict, line in read_verdicts(self.folder, self.info):
             if not self._is_next(verdict):
                 raise InputError(
                     f"{self.folder / VERDICTS} cannot be resumed: after {self.done} verdicts comes "
                     f"input {verdict.index} of {verdict.task!r}. Remove the lines from there on"
                 )
-            self.done, self._end = self.done + 1, end
+            self.done, self._end = self.done + 1, line.end
         (self.folder / VERDICTS).touch()
         self._write(b"\n" if self.done else b"")
 

@@ -1,19 +1,19 @@
 """The shape of a task's causes, in terms that any two systems share."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from statistics import fmean, median
 from typing import TypeVar
 
-from causal.cause import Cause
 from causal.routes import RelevanceGraph
 from reports.components import Sparsity, sparsity
 from reports.records import RunInfo, Verdict
-from reports.sites import all_causes, component_of, explained, kind_of
+from reports.sites import KINDS, all_causes, component_of, kind_of
+from reports.verdicts import explained
 
-K = TypeVar("K", bound=Hashable)
+K = TypeVar("K", int, str)
 MOST_PAIRED = 10
 """Pairs are formed among this many of an input's most relevant variables."""
 
@@ -60,36 +60,42 @@ def structure_of(info: RunInfo, verdicts: Iterable[Verdict]) -> Structure | None
     spread = sparsity(info, inputs)
     if spread is None:
         return None
-    causes = [
-        [cause for cause in all_causes(verdict) if not cause.marginal] or all_causes(verdict)
-        for verdict in inputs
-    ]
-    kinds = _shares(causes, kind_of)
-    scored = [[cause for cause in each if cause.routes] for each in causes]
+    components = set(info.components)
+    counts, pairs = [], []
+    kinds: list[Counter[str]] = []
+    sizes, witness_sizes, routes = [], [], []
+    for verdict in inputs:
+        found = all_causes(verdict)
+        causes = [cause for cause in found if not cause.marginal] or found
+        counts.append(len(causes))
+        kinds.append(Counter(map(kind_of, causes)))
+        sizes.append(Counter(len(cause.variables) for cause in causes))
+        witness_sizes.append(Counter(len(cause.witness) for cause in causes))
+        routes.append(Counter(cause.routes for cause in causes if cause.routes))
+        pairs.append(_pairs(verdict, components))
     return Structure(
-        causes_per_input=median(map(len, causes)),
-        sizes=dict(sorted(_shares(causes, lambda cause: len(cause.variables)).items())),
-        kinds={kind: kinds.get(kind, 0.0) for kind in ("but_for", "masked", "joint")},
-        witness_sizes=dict(sorted(_shares(causes, lambda cause: len(cause.witness)).items())),
-        routes=dict(sorted(_shares(scored, lambda cause: cause.routes or 1).items())),
+        causes_per_input=median(counts),
+        sizes=_shares(sizes),
+        kinds=dict.fromkeys(KINDS, 0.0) | _shares(kinds),
+        witness_sizes=_shares(witness_sizes),
+        routes=_shares(routes),
         sparsity=spread,
-        pairs=pair_scores(info, inputs),
+        pairs=_pair_scores(pairs),
     )
 
 
-def _shares(causes: Sequence[Sequence[Cause]], key: Callable[[Cause], K]) -> dict[K, float]:
-    inputs = [each for each in causes if each]
-    shares: dict[K, float] = {}
-    for each in inputs:
-        for value, count in Counter(map(key, each)).items():
-            shares[value] = shares.get(value, 0.0) + count / len(each)
-    return {value: share / len(inputs) for value, share in shares.items()}
+def _shares(counts: Sequence[Counter[K]]) -> dict[K, float]:
+    """Each value's share of an input's count, averaged over the inputs that have any."""
+    inputs = [each for each in counts if each]
+    return {
+        value: sum(each[value] / each.total() for each in inputs) / len(inputs)
+        for value in sorted(set().union(*inputs))
+    }
 
 
-def pair_scores(info: RunInfo, verdicts: Iterable[Verdict]) -> PairScores | None:
+def _pair_scores(pairs: Sequence[tuple[list[float], list[float]]]) -> PairScores | None:
     """None when no input has both a same-route and a cross-route pair."""
-    components = set(info.components)
-    both = [pairs for verdict in verdicts if all(pairs := _pairs(verdict, components))]
+    both = [each for each in pairs if all(each)]
     if not both:
         return None
     return PairScores(

@@ -24,9 +24,10 @@ from reports.findings import (
 )
 from reports.records import Verdict
 from reports.run import Run
-from reports.sentences import cause_sentence, ranked_causes
-from reports.sites import all_causes, explained, kind_of, layer_of, site_of
+from reports.sentences import cause_sentence, input_text, ranked_causes
+from reports.sites import KINDS, all_causes, kind_of, layer_of, site_of
 from reports.terminal import literal, print_table, say
+from reports.verdicts import Verdicts, explained
 from reports.wording import counted, percent, quoted
 
 MOST_ROWS = 10
@@ -68,10 +69,11 @@ def summary_json(run: Run) -> dict[str, Any]:
     }
 
 
-def example(verdicts: list[Verdict]) -> Verdict | None:
+def example(verdicts: Verdicts) -> Verdict | None:
     """The explained input with the median margin: near the threshold, anything is a cause."""
-    inputs = sorted(explained(verdicts), key=lambda verdict: verdict.margin or 0.0)
-    return inputs[len(inputs) // 2] if inputs else None
+    inputs = explained(verdicts)
+    ranked = sorted((each.margin or 0.0, place) for place, each in enumerate(inputs.outlines))
+    return inputs[ranked[len(ranked) // 2][1]] if ranked else None
 
 
 def example_causes(verdict: Verdict) -> list[Cause]:
@@ -81,7 +83,7 @@ def example_causes(verdict: Verdict) -> list[Cause]:
     best: dict[str, Cause] = {}
     for cause in [cause for cause in later if not cause.marginal] or later or ranked:
         best.setdefault(kind_of(cause), cause)
-    return [best[kind] for kind in ("but_for", "masked", "joint") if kind in best]
+    return [best[kind] for kind in KINDS if kind in best]
 
 
 def _print_task(run: Run, task: str, console: Console) -> None:
@@ -132,10 +134,8 @@ def _cells(row: ComponentRow) -> list[str]:
 
 
 def _input_text(verdict: Verdict) -> str:
-    if verdict.prompt is None:
-        return ", ".join(f"{name} = {value}" for name, value in verdict.world.items())
-    cut = len(verdict.prompt) > MOST_PROMPT_CHARACTERS
-    return quoted(("..." if cut else "") + verdict.prompt[-MOST_PROMPT_CHARACTERS:])
+    text = input_text(verdict, MOST_PROMPT_CHARACTERS)
+    return text if verdict.prompt is None else quoted(text)
 
 
 def _task_json(run: Run, task: str) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from reports.components import ComponentRow, leading
-from reports.records import Verdict
+from reports.outline import Outline
 from reports.run import Run
 from reports.sites import component_of, layer_of
 
@@ -40,7 +40,7 @@ def grids(run: Run, task: str) -> list[Grid]:
     if run.info.settings.get("granularity") != "position":
         return [_by_layer(run.info.components, None)]
 
-    positions = _positions(rows, run.by_task[task])
+    positions = _positions(rows, run.by_task[task].outlines)
     commonest = list(dict.fromkeys(component_of(row.component) for row in leading(rows)))
     across = {
         name: [f"{name}@{position}" for position in positions]
@@ -68,7 +68,7 @@ def _by_layer(components: Sequence[str], position: str | None) -> Grid:
     return Grid(title, "layer", "head", heads, dict(layers), position)
 
 
-def _positions(rows: Sequence[ComponentRow], verdicts: Sequence[Verdict]) -> list[str]:
+def _positions(rows: Sequence[ComponentRow], inputs: Sequence[Outline]) -> list[str]:
     """Those where the most causes and witnesses lie, in the order of the text."""
     weights: Counter[str] = Counter()
     for row in rows:
@@ -76,7 +76,7 @@ def _positions(rows: Sequence[ComponentRow], verdicts: Sequence[Verdict]) -> lis
         weights[row.component.partition("@")[2]] += round(weight * row.explained)
 
     def from_end(position: str) -> float:
-        named = [v.positions[position] - len(v.tokens) for v in verdicts if position in v.positions]
+        named = [each.from_end[position] for each in inputs if position in each.from_end]
         return fmean(named) if named else int(position)
 
     return sorted((at for at, _ in (+weights).most_common(MOST_POSITIONS)), key=from_end)

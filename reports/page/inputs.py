@@ -3,30 +3,25 @@
 from typing import Any
 
 from causal.cause import Cause
+from reports.outline import Outline
 from reports.page.graph import MOST_EDGES, layout, strongest_first
-from reports.page.roles import strongest
 from reports.records import CircuitTest, RunInfo, Verdict
-from reports.sentences import STATUS_MEANINGS, cause_sentence, ranked_causes
-from reports.sites import all_causes, kind_of, site_of, site_roles
+from reports.roles import strongest
+from reports.sentences import STATUS_MEANINGS, cause_sentence, input_text, ranked_causes
+from reports.sites import kind_of, site_of, site_roles
 from reports.wording import listed, number, percent, printable, quoted
 
-MOST_CHARACTERS = 200
 MOST_ANSWERS = 4
 
 
-def input_row(verdict: Verdict) -> dict[str, Any]:
-    """Its line in a list of inputs. A long prompt keeps its end, where the answer is judged."""
-    text = verdict.prompt
-    if text is None:
-        text = ", ".join(f"{name} = {value}" for name, value in verdict.world.items())
-    elif len(text) > MOST_CHARACTERS:
-        text = f"…{text[-MOST_CHARACTERS:]}"
+def input_row(outline: Outline) -> dict[str, Any]:
+    """Its line in a list of inputs."""
     return {
-        "index": verdict.index,
-        "text": printable(text),
-        "status": verdict.status,
-        "margin": verdict.margin,
-        "causes": len(all_causes(verdict)),
+        "index": outline.index,
+        "text": printable(input_text(outline)),
+        "status": outline.status,
+        "margin": outline.margin,
+        "causes": outline.cause_count,
     }
 
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from reports.clusters import Clustering, find_clusters
 from reports.components import ComponentRow, prominence
-from reports.contribution import Contribution, contributions
+from reports.contribution import Contribution, contributions_of
+from reports.distribution import Distribution, bin_edges, distributions
 from reports.findings import (
     findings,
     input_noun,
@@ -16,13 +17,13 @@ from reports.findings import (
     setup_sentence,
     unexplained,
 )
-from reports.page.distribution import Distribution, bin_edges, distributions
 from reports.page.grids import effect_limit, grids
 from reports.page.inputs import input_part, input_row
-from reports.page.roles import SHARES, VERDICTS
+from reports.roles import SHARES, VERDICTS
 from reports.run import Run
-from reports.sites import CAUSE_ROLES, explained
+from reports.sites import CAUSE_ROLES
 from reports.summary import example
+from reports.verdicts import explained
 from reports.wording import percent, printable
 
 Part = tuple[str, Any]
@@ -70,7 +71,8 @@ def _run_part(run: Run) -> dict[str, Any]:
 
 def _task_parts(run: Run, task: str, place: int, most_inputs: int | None) -> Iterator[Part]:
     verdicts = run.by_task[task]
-    inputs, maps, clustering = explained(verdicts), grids(run, task), find_clusters(verdicts)
+    inputs = explained(verdicts).outlines
+    maps, clustering = grids(run, task), find_clusters(verdicts)
     # Long prompts have thousands of sites. One that has no role and is on no map gets no page.
     mapped = {site for grid in maps for sites in grid.rows.values() for site in sites}
     rows = [
@@ -78,7 +80,8 @@ def _task_parts(run: Run, task: str, place: int, most_inputs: int | None) -> Ite
         for row in sorted(run.rows_by_task[task], key=prominence)
         if row.component in mapped or any(getattr(row, share) for share in SHARES)
     ]
-    patterns, typical = contributions(verdicts), example(verdicts)
+    spread = distributions(inputs, (row.component for row in rows))
+    patterns, typical = contributions_of(spread, inputs), example(verdicts)
     overview = {
         "findings": findings(run, task),
         "outcome": outcome_sentence(run, task),
@@ -91,18 +94,17 @@ def _task_parts(run: Run, task: str, place: int, most_inputs: int | None) -> Ite
             for group in unexplained(verdicts)
         ],
         "clustering": _clustering(clustering),
-        "inputs": [input_row(verdict) for verdict in verdicts],
-        "explained": [verdict.index for verdict in inputs],
+        "inputs": [input_row(each) for each in verdicts.outlines],
+        "explained": [each.index for each in inputs],
     }
     yield f"task-{place}", overview
 
-    spread = distributions(inputs, (row.component for row in rows))
     for rank, (site, distribution) in enumerate(spread.items()):
         yield f"component-{place}-{rank}", _component_part(distribution, patterns.get(site))
     featured = {overview["example"], *(cluster.typical for cluster in clustering.clusters)}
-    for rank, verdict in enumerate(verdicts):
-        if most_inputs is None or rank < most_inputs or verdict.index in featured:
-            yield f"input-{place}-{verdict.index}", input_part(run.info, verdict)
+    for rank, each in enumerate(verdicts.outlines):
+        if most_inputs is None or rank < most_inputs or each.index in featured:
+            yield f"input-{place}-{each.index}", input_part(run.info, verdicts[rank])
 
 
 def _component_row(row: ComponentRow, contribution: Contribution | None) -> dict[str, Any]:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from reports.comparison import Side
-from reports.page.roles import ROLES
+from reports.roles import ROLES
+from reports.sites import KINDS
 from reports.wording import number, percent
 
 LAST_COLUMN = 5
@@ -26,7 +27,6 @@ class BarTable(NamedTuple):
 def structure_tables(sides: Sequence[Side]) -> list[BarTable]:
     """Those that have a row."""
     found = {side.label: side.structure for side in sides if side.structure}
-    kinds = ("but_for", "masked", "joint")
     scores = {
         label: (each.pairs.same_route, each.pairs.cross_route)
         for label, each in found.items()
@@ -36,9 +36,9 @@ def structure_tables(sides: Sequence[Side]) -> list[BarTable]:
     tables = [
         BarTable(
             "Kinds of cause",
-            [ROLES[kind].name for kind in kinds],
+            [ROLES[kind].name for kind in KINDS],
             {
-                label: [Bar(each.kinds[kind], percent(each.kinds[kind]), kind) for kind in kinds]
+                label: [Bar(each.kinds[kind], percent(each.kinds[kind]), kind) for kind in KINDS]
                 for label, each in found.items()
             },
         ),

@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reports.page.distribution import MOST_BINS, bin_edges
+from reports.distribution import MOST_BINS, bin_edges
 from reports.page.graph import layout
 from reports.sites import layer_of
 from tests.reports.synthetic import COMPONENTS, run_info, verdict

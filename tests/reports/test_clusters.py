@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
-from scipy.stats import fisher_exact
+from scipy.stats import binom, fisher_exact
 
 from causal.cause import Effect
 from reports.clusters import find_clusters
 from reports.contribution import contributions
-from reports.covariates import Rules, fisher
+from reports.covariates import Rules
+from reports.outline import outline_of
+from reports.significance import fisher, sign_test
 from reports.splitting import divide
 from tests.reports.synthetic import MECHANISMS, cause, synthetic_run, verdict
 
@@ -154,7 +156,7 @@ def test_covariates_predict_by_threshold_and_irrelevant_ones_do_not():
         for n, far in enumerate(distances)
     ]
 
-    (found,) = Rules(prompts).predictors(distances > 5)
+    (found,) = Rules(list(map(outline_of, prompts))).predictors(distances > 5)
 
     assert (found.rule, found.inside, found.outside) == ("distance > 5", 1, 0)
 
@@ -164,7 +166,14 @@ def test_the_test_is_fishers(seed):
     met, group = np.random.default_rng(seed).random((2, 30)) < 0.4
     table = [[(a & b).sum() for b in (group, ~group)] for a in (met, ~met)]
 
-    assert fisher(met, group) == pytest.approx(fisher_exact(table, "greater").pvalue)
+    found = fisher((met & group).sum(), met.sum(), group.sum(), 30)
+
+    assert found == pytest.approx(fisher_exact(table, "greater").pvalue)
+
+
+@pytest.mark.parametrize(("count", "total"), [(0, 0), (0, 7), (5, 21), (49_600, 100_000)])
+def test_the_sign_test_is_exact_at_any_size(count, total):
+    assert sign_test(count, total) == pytest.approx(binom.cdf(count, total, 0.5))
 
 
 def test_equal_mean_effects_are_told_apart_by_their_distribution():

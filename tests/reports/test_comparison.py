@@ -10,7 +10,7 @@ from instruments.cli import main
 from reports.comparison import compare
 from reports.records import ModelInfo
 from reports.run import Run
-from reports.structure import pair_scores, structure_of
+from reports.structure import structure_of
 from tests.reports.synthetic import cause, run_of, store, synthetic_run, toy_run, verdict
 
 FIRST = run_of([verdict(cause("L9H9"), cause("L5H5"), prompt=str(n)) for n in range(10)])
@@ -69,7 +69,7 @@ def test_each_input_counts_once_however_many_causes_it_has():
 def test_in_the_urn_game_a_same_route_pair_scores_twice_a_cross_route_pair():
     run = toy_run()
 
-    found = pair_scores(run.info, run.verdicts)
+    found = structure_of(run.info, run.verdicts).pairs
 
     # A and B are no cause together, and are scored all the same.
     assert (found.inputs, found.same_route_pairs, found.cross_route_pairs) == (1, 2, 4)

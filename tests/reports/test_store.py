@@ -223,6 +223,7 @@ def test_an_unfinished_run_opens_says_so_and_is_not_changed(tmp_path):
         ("verdicts.jsonl", lambda text: text[:-1] + ",\n", "line 3 is damaged"),
         ("verdicts.jsonl", lambda text: text.replace("\n", "\r"), "line 1 is damaged"),
         ("verdicts.jsonl", lambda text: text + "{}\n", "line 4 is damaged: task"),
+        ("verdicts.jsonl", lambda text: text.replace('["L9H9"]', "[]"), "line 1.*no variables"),
         ("verdicts.jsonl", lambda text: text + text, "line 4.*stored twice"),
         ("verdicts.jsonl", lambda text: text.replace(':"task"', ':"t"'), "no input 0 of task 't'"),
     ],

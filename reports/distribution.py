@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from causal.system import Floats
-from reports.page.roles import VERDICTS, strongest
-from reports.records import Verdict
-from reports.sites import by_site, site_roles
+from reports.outline import Outline
+from reports.roles import VERDICTS, strongest
 
+CODES = {name: place for place, name in enumerate(VERDICTS)}
 MOST_BINS = 24
 ROUND_STEPS = np.array([1, 2, 5, 10])
 
@@ -22,27 +22,30 @@ class Distribution:
     verdicts: NDArray[np.int8]
     """Places in `VERDICTS`."""
 
+    def has(self, *verdicts: str) -> NDArray[np.bool_]:
+        """Whether each input's verdict is one of these."""
+        return np.isin(self.verdicts, [CODES[name] for name in verdicts])
+
     def histogram(self, edges: Floats) -> list[list[int]]:
         """[verdict, bin]: how many inputs have such an effect."""
         bins = [np.arange(len(VERDICTS) + 1), edges]
         return np.histogram2d(self.verdicts, self.effects, bins)[0].astype(int).tolist()
 
 
-def distributions(inputs: Sequence[Verdict], sites: Iterable[str]) -> dict[str, Distribution]:
-    codes = {name: place for place, name in enumerate(VERDICTS)}
+def distributions(inputs: Sequence[Outline], sites: Iterable[str]) -> dict[str, Distribution]:
     found = {
         site: Distribution(
-            np.full(len(inputs), np.nan), np.full(len(inputs), codes["none"], dtype=np.int8)
+            np.full(len(inputs), np.nan), np.full(len(inputs), CODES["none"], dtype=np.int8)
         )
         for site in sites
     }
-    for place, verdict in enumerate(inputs):
-        for site, effect in by_site(verdict.effects, verdict).items():
+    for place, each in enumerate(inputs):
+        for site, effect in each.effects.items():
             if site in found:
-                found[site].effects[place] = effect.effect
-        for site, played in site_roles(verdict).items():
+                found[site].effects[place] = effect
+        for site, played in each.roles.items():
             if site in found:
-                found[site].verdicts[place] = codes[strongest(played)]
+                found[site].verdicts[place] = CODES[strongest(played)]
     return found
 
 
