@@ -17,6 +17,7 @@ import torch
 from torch import Tensor
 
 from causal.cause import Cause
+from causal.errors import InputError
 from causal.system import Value
 from instruments.progress import tracked
 from instruments.transformer.replay import DRIFT, bridge_of
@@ -74,6 +75,8 @@ def verify(
     stands in for the run's own; `options` are `tokenizer`, `device` and `trust_remote_code`.
     """
     run = run if isinstance(run, Run) else load_run(run)
+    if minimality and (definition := run.info.settings.get("definition")) != "modified":
+        raise InputError(f"--minimality is for the modified definition, not the {definition}")
     bridge, result = bridge_of(run, model, **options), Verification()
     means = {task: _means(bridge, rows) for task, rows in run.info.references.items()}
     verdicts = [verdict for verdict in run.verdicts if all_causes(verdict)]
@@ -138,7 +141,7 @@ def _claims(verdict: Verdict, info: RunInfo, minimality: bool) -> Iterator[Claim
         setting = {**cause.witness, **dict(zip(members, values, strict=True))}
         yield Claim(members, "AC2(a) fails", setting, "ends", cause.margin)
         yield from _restored(cause, definition)
-        if minimality and definition == "modified" and len(setting) > 1:
+        if minimality and len(setting) > 1:
             for name in setting:
                 less = {other: value for other, value in setting.items() if other != name}
                 yield Claim(members, f"it does not need {name}", less, "does not end")

@@ -7,7 +7,6 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from causal.errors import InputError
 from instruments.commands._runs import RunModel
 
 MOST_SHOWN = 20
@@ -36,8 +35,6 @@ def verify(
     from reports.run import load_run
 
     stored = load_run(run)
-    if minimality and (definition := stored.info.settings.get("definition")) != "modified":
-        raise InputError(f"--minimality is for the modified definition, not the {definition}")
 
     from instruments import verification
 

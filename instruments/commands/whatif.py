@@ -7,6 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from causal.probability.counterfactual import WOULD_ABOVE
 from instruments.commands._runs import RunPrompt, chosen, refuse_run_options
 
 
@@ -16,7 +17,7 @@ def whatif(
     *,
     antecedent: Annotated[str, Parameter(name="--if")],
     consequent: Annotated[str | None, Parameter(name="--then")] = None,
-    would_above: float = 0.99,
+    would_above: float = WOULD_ABOVE,
     rate: float | None = None,
     samples: int | None = None,
     seed: int | None = None,

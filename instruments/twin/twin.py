@@ -113,7 +113,6 @@ class Twin(Plan):
             path.write_text(json.dumps(self.as_json(), indent=2) + "\n")
         return stored
 
-    @property
     def frame(self) -> "DataFrame":
         """A row of `fidelity` for each thing that was held out."""
         import pandas as pd
@@ -135,7 +134,7 @@ class Twin(Plan):
         return f"<Twin of {self.source.model.name!r} on {self.task!r}: {self.rule}>"
 
     def _repr_html_(self) -> str:
-        table = self.frame.to_html(float_format="{:.3f}".format)
+        table = self.frame().to_html(float_format="{:.3f}".format)
         return f"<pre>{escape(self.program.listing())}</pre>{table}"
 
 

@@ -26,7 +26,8 @@ def explain(model, prompts, **settings):
 
 
 def verify(run, model):
-    return instruments.verify(run, model, minimality=True, **QUIET)
+    modified = run.info.settings["definition"] == "modified"
+    return instruments.verify(run, model, minimality=modified, **QUIET)
 
 
 def plain_margin(model, verdict, setting):

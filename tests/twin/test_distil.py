@@ -58,7 +58,7 @@ def test_the_planted_program_is_recovered_from_given_groups(run, model):
     # Of the 15 ablations, the outcome survives the 5 that spare the gate and one route.
     assert (held_out.fidelity, held_out.baseline) == (1, pytest.approx(10 / 15))
     assert sorted(twin.fitted_prompts + twin.held_out_prompts) == list(range(9))
-    assert twin.frame.loc["prompts", "outcomes"] == 3 * 15
+    assert twin.frame().loc["prompts", "outcomes"] == 3 * 15
 
 
 def test_the_planted_program_is_recovered_from_found_groups(run, model):
