@@ -24,6 +24,7 @@ from instruments.transformer.replay import DRIFT, bridge_of
 from reports.records import RunInfo, TokenIds, Verdict
 from reports.run import Run, load_run
 from reports.sites import all_causes
+from reports.verdicts import Verdicts
 
 NAME = re.compile(r"(?:L(\d+)H(\d+)|MLP(\d+))(?:@(\d+))?")
 TOKENS_A_BATCH = 1024
@@ -79,7 +80,7 @@ def verify(
         raise InputError(f"--minimality is for the modified definition, not the {definition}")
     bridge, result = bridge_of(run, model, **options), Verification()
     means = {task: _means(bridge, rows) for task, rows in run.info.references.items()}
-    verdicts = [verdict for verdict in run.verdicts if all_causes(verdict)]
+    verdicts = Verdicts.of(run.verdicts).where(lambda outline: outline.cause_count > 0)
     for verdict in tracked(verdicts, 0, len(verdicts), progress):
         claims = list(_claims(verdict, run.info, minimality))
         problems = list(_check(bridge, verdict, claims, means.get(verdict.task), result))

@@ -100,6 +100,8 @@ def _description(markers: list[Marker], predictors: list[Predictor]) -> str:
                 f"({first.component}: {percent(first.inside)}, against "
                 f"{percent(first.outside)} elsewhere)."
             )
+    if not any(each.inside > each.outside for each in markers):
+        sentences.append("It has no components of its own, and may be a degree of one mechanism.")
     told = [
         f"{each.rule} ({percent(each.inside)} here, {percent(each.outside)} elsewhere)"
         for each in predictors[:2]

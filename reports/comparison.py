@@ -68,7 +68,6 @@ class Comparison:
         measures = [name for name in cells[0] if any(each[name] != "-" for each in cells)]
         return {name: [each[name] for each in cells] for name in measures}
 
-    @property
     def frame(self) -> "DataFrame":
         """A row of numbers for each side."""
         import pandas as pd

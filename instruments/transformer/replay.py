@@ -77,9 +77,9 @@ def verdict_of(run: Run, index: int, task: str | None = None) -> Verdict:
     if task is not None and task not in run.by_task:
         raise unknown("task", task, run.by_task)
     task = task or next(iter(run.by_task))
-    for verdict in (verdicts := run.by_task[task]):
-        if verdict.index == index:
-            return verdict
+    verdicts = run.by_task[task]
+    if found := verdicts.where(lambda outline: outline.index == index):
+        return found[0]
     raise InputError(
         f"there is no prompt {index}: the run has {len(verdicts)} of {task}, counted from 0"
     )

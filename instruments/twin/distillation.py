@@ -116,16 +116,16 @@ def _task(run: Run, task: str | None) -> str:
 
 def _split(run: Run, task: str, most: int, seed: int) -> tuple[list[Verdict], list[Verdict]]:
     """The prompts to fit to and those to hold out. A prompt that is repeated counts once."""
-    distinct: dict[str, Verdict] = {}
-    for verdict in run.by_task[task]:
-        if verdict.status in WITH_OUTCOME:
-            distinct.setdefault(str(verdict.ids), verdict)
+    verdicts = run.by_task[task].where(lambda outline: outline.status in WITH_OUTCOME)
+    distinct: dict[str, int] = {}
+    for place, verdict in enumerate(verdicts):
+        distinct.setdefault(str(verdict.ids), place)
     usable = list(distinct.values())
     if len(usable) < LEAST_PROMPTS:
         raise InputError(
             f"{task} has {counted(len(usable), 'distinct prompt')} with an outcome to explain, and "
             f"holding some out takes {LEAST_PROMPTS}: search more prompts"
         )
-    drawn = np.random.default_rng(seed).permutation(len(usable))[:most]
+    drawn = np.random.default_rng(seed).permutation(usable)[:most]
     held_out, fitted = np.split(drawn, [round(HELD_OUT_SHARE * len(drawn))])
-    return [usable[at] for at in np.sort(fitted)], [usable[at] for at in np.sort(held_out)]
+    return [verdicts[at] for at in sorted(fitted)], [verdicts[at] for at in sorted(held_out)]

@@ -127,6 +127,15 @@ def test_one_mechanism_is_one_cluster_and_says_so():
     assert found.sentence.startswith("No clusters")
 
 
+def test_a_cluster_that_only_lacks_components_is_not_called_a_mechanism():
+    prompts = [verdict(*map(cause, "ABCDEFG"[: 7 if n % 3 else 2]), index=n) for n in range(45)]
+
+    larger, smaller = find_clusters(prompts).clusters
+
+    assert "degree of one mechanism" in smaller.sentence
+    assert "degree of one mechanism" not in larger.sentence
+
+
 def test_a_continuum_with_the_margin_is_named():
     prompts = [
         verdict(*(cause(f"L1H{head}") for head in range(12 - index // 4)), margin=1 + index / 10)

@@ -47,7 +47,7 @@ def test_positions_line_up_with_whole_components():
 
 
 def test_the_tasks_of_one_run_are_sides_and_labels_are_always_distinct():
-    assert list(compare(synthetic_run(2, tasks=("ioi", "sva"))).frame.index) == ["ioi", "sva"]
+    assert list(compare(synthetic_run(2, tasks=("ioi", "sva"))).frame().index) == ["ioi", "sva"]
     assert [side.label for side in compare(FIRST, FIRST).sides] == ["#1", "#2"]
     with pytest.raises(InputError, match="nothing to compare"):
         compare(FIRST)
