@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Callable, Sequence
 from functools import cache
+from statistics import median
 from time import perf_counter
 from typing import Any
 
@@ -19,6 +20,8 @@ from tasks.prompt import Encoded
 
 SEED = 11
 """The search was tuned on seeds 7 and 100."""
+REPEATS = 3
+"""One sweep's time varies by a third, so the median of this many counts."""
 PYTHIA, SMOL = "EleutherAI/pythia-160m", "HuggingFaceTB/SmolLM2-135M"
 
 
@@ -47,7 +50,10 @@ def sweep_seconds(bridge: TransformerBridge, study: Study, run: Run) -> float:
     searched = [prompt for case, prompt in usable(study) if run.verdicts[case.index].effects]
     examples = {len(prompt.tokens): prompt for prompt in searched}
     bridge(torch.tensor([searched[0].tokens]))
-    took = {length: timed(baseline_sweep, bridge, [p])[0] for length, p in examples.items()}
+    took = {
+        length: median(timed(baseline_sweep, bridge, [prompt])[0] for _ in range(REPEATS))
+        for length, prompt in examples.items()
+    }
     return sum(took[len(prompt.tokens)] for prompt in searched)
 
 

@@ -117,7 +117,8 @@ class Engine:
         for chunk in self.chunks(len(batch), backward=True):
             rows = order[chunk]
             of = self.tensor(owners[rows])
-            margin, taps, _ = self.backward(self.states(batch[rows]), of, first[rows])
+            with hooked(self.mlp_on_last_token(len(self.model.blocks) - 1)):
+                margin, taps, _ = self.backward(self.states(batch[rows]), of, first[rows])
             change = torch.full((3, len(rows), self.variables), torch.nan, device=of.device)
             for site, tap in taps.items():
                 joined = len(tap.live)
@@ -143,6 +144,8 @@ class Engine:
         final: list[Tensor] = []
 
         def edit(site: Site, live: Tensor) -> Tensor:
+            # The last MLP may have run on the last token alone. No other has a gradient there.
+            live = live.expand(-1, self.length - self.offset, -1, -1)
             output = setter(site, live).requires_grad_()
             seen[site] = live.detach(), output
             return output

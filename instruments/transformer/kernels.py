@@ -13,9 +13,9 @@ from transformers.pytorch_utils import Conv1D
 
 PACKED_SHARE = 0.25
 """The share of free memory that repacked copies of the weights may take."""
-LEAST_PADDING, SIZES_AN_OCTAVE = 16, 8
+LEAST_PADDING, SIZES_AN_OCTAVE, MOST_PADDED = 16, 8, 1024
 """oneDNN compiles a kernel for each number of rows, which takes 2 ms and 1 MB. So the rows are
-padded to one of a few sizes."""
+padded to one of a few sizes, unless there are enough to repay a kernel of their own."""
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
@@ -73,7 +73,8 @@ def _product(weight: Tensor, transposed: Tensor, bias: Tensor | None, inputs: Te
 def _onednn(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     flat = inputs.flatten(0, -2)
     rows = len(flat)
-    if spare := -rows % max(LEAST_PADDING, 2 ** rows.bit_length() // (2 * SIZES_AN_OCTAVE)):
+    spare = -rows % max(LEAST_PADDING, 2 ** rows.bit_length() // (2 * SIZES_AN_OCTAVE))
+    if spare and rows < MOST_PADDED:
         flat = torch.cat([flat, flat.new_zeros(spare, flat.shape[1])])
     product = torch.ops.mkldnn._linear_pointwise.default(flat, weight, bias, "none", [], "")
     return product.resize_(*inputs.shape[:-1], product.shape[1])
