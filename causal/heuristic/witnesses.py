@@ -14,6 +14,8 @@ BLIND = 2
 """How many variables a guessed witness has."""
 RIVALS = 2
 """How many runners-up are each tried in place of a witness's weakest member."""
+MANY_SPARE = 5
+"""From this many variables that could each be freed, pruning goes by halves."""
 
 
 class Witnesses:
@@ -134,4 +136,10 @@ class Witnesses:
             yield Ask(smaller)
             if not (ending := [other for other in smaller if ledger.ends(other)]):
                 return trial
-            trial = min(ending, key=ledger.margins.__getitem__)
+            ending.sort(key=ledger.margins.__getitem__)
+            trial = ending[0]
+            if len(ending) >= MANY_SPARE:  # Try freeing the sparest half of them at once.
+                half = ending[: (len(ending) + 1) // 2]
+                leap = Trial(*(frozenset.intersection(*parts) for parts in zip(*half, strict=True)))
+                yield Ask([leap])
+                trial = leap if ledger.ends(leap) else trial

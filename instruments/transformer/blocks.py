@@ -31,6 +31,17 @@ class Sharing(NamedTuple, Generic[T]):
     fed: T
 
 
+def _distinct(inputs: Indices, needed: NDArray[np.bool_]) -> tuple[Indices, Indices]:
+    """One row for each input whose output is `needed`, and for each row, which of those it takes.
+
+    A row that replaces the output takes any, so at least one runs.
+    """
+    rows = np.flatnonzero(needed) if needed.any() else np.zeros(1, dtype=np.intp)
+    taken = np.zeros(len(inputs), dtype=np.intp)
+    _, first, taken[rows] = np.unique(inputs[rows], return_index=True, return_inverse=True)
+    return rows[first], taken
+
+
 class SharedPrefix(DynamicCache):
     """Keys and values of the tokens before the first difference: read by each row, never grown."""
 
@@ -175,11 +186,12 @@ class BlockEngine(Engine):
 
     def _sharing(self, step: Step, replaces: NDArray[np.bool_]) -> Sharing[Indices]:
         """`replaces` is [row of the step, site]: whether the row sets all of that site."""
-        _, eldest, family = np.unique(step.parents, return_index=True, return_inverse=True)
-        mlps = [site.index for site in self.model.sites if site.is_mlp and site.layer == step.layer]
-        runs = replaces[:, mlps].sum(axis=1) == 0
-        runs[0] |= not runs.any()  # Each row takes some output, if only to replace it.
-        return Sharing(eldest, family, np.flatnonzero(runs), (runs.cumsum() - 1).clip(min=0))
+        own = [site for site in self.model.sites if site.layer == step.layer]
+        heads, mlp = ([s.index for s in own if s.is_mlp == kind] for kind in (False, True))
+        return Sharing(
+            *_distinct(step.parents, replaces[:, heads].sum(axis=1) == 0),
+            *_distinct(np.arange(len(step.rows)), replaces[:, mlp].sum(axis=1) == 0),
+        )
 
     def _step(
         self, layer: int, stream: Tensor, edit: Edit, owners: Tensor, sharing: Sharing[Tensor]
@@ -208,8 +220,8 @@ class BlockEngine(Engine):
 
 
 class TrimmedBlockEngine(BlockEngine):
-    """Runs attention once for rows with the same input, skips an MLP whose output is replaced, and
-    ends the last block at one token.
+    """Runs attention once for rows with the same input, skips a sublayer whose output is replaced,
+    and ends the last block at one token.
 
     These lean on broadcasting inside the block, which not every family allows.
     """
