@@ -102,17 +102,7 @@ class BlockEngine(Engine):
         """`owners` has an entry for each row that attention runs on."""
         if self._cache is not None:
             self._cache.owners = owners
-
-        def by_row(value: Any) -> Any:
-            if isinstance(value, tuple):
-                return tuple(map(by_row, value))
-            if not isinstance(value, Tensor) or value.dim() < 2:
-                return value
-            if self._padded and len(value) == self.count:
-                return value[owners]
-            # Some families insist on a mask for each row.
-            return value.expand(len(owners), -1, -1, -1) if value.dim() == 4 else value
-
+        by_row = partial(self._by_row, owners)
         args, named = self._calls[layer]
         kwargs = {key: by_row(value) for key, value in named.items()}
         if (alibi := named.get("alibi")) is not None:  # It is [row * head, ...].
@@ -124,6 +114,17 @@ class BlockEngine(Engine):
 
     def forget(self) -> None:
         self._slots = None
+
+    def _by_row(self, owners: Tensor, value: Any) -> Any:
+        """One of a block's arguments, for these rows."""
+        if isinstance(value, tuple):
+            return tuple(self._by_row(owners, part) for part in value)
+        if not isinstance(value, Tensor) or value.dim() < 2:
+            return value
+        if self._padded and len(value) == self.count:
+            return value[owners]
+        # Some families insist on a mask for each row.
+        return value.expand(len(owners), -1, -1, -1) if value.dim() == 4 else value
 
     def _first_token(self) -> int:
         return self.start if self.recording.keys else 0

@@ -18,7 +18,7 @@ from instruments.transformer.cases import Case
 from instruments.transformer.engine import Engine, is_out_of_memory
 from instruments.transformer.inquiry import Inquiry, chains, inquire
 from instruments.transformer.lrp import propagate
-from instruments.transformer.model import Transformer
+from instruments.transformer.model import Transformer, return_freed_memory
 from instruments.transformer.packing import Pack, by_length, packs
 from instruments.transformer.recording import baseline_of
 from instruments.transformer.scheduler import run_packed
@@ -52,6 +52,7 @@ class Judge:
         found = {(case.task, case.index): _unusable(case) for case in cases if not case.encoded}
         for pack in packs(self.model, cases):
             found |= {(verdict.task, verdict.index): verdict for verdict in self._shrinking(pack)}
+            return_freed_memory()
         return [found[case.task, case.index] for case in cases]
 
     def _shrinking(self, pack: Pack) -> list[Verdict]:

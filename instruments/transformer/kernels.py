@@ -1,5 +1,6 @@
 """Faster kernels for the same arithmetic, put into our own copy of a model."""
 
+import os
 from functools import partial
 from math import pi, sqrt
 from typing import Any
@@ -16,6 +17,10 @@ PACKED_SHARE = 0.25
 LEAST_PADDING, SIZES_AN_OCTAVE, MOST_PADDED = 16, 8, 1024
 """oneDNN compiles a kernel for each number of rows, which takes 2 ms and 1 MB. So the rows are
 padded to one of a few sizes, unless there are enough to repay a kernel of their own."""
+
+# Its two caches of kernels could still grow to a gigabyte. They read these on first use.
+for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(cache, "256")
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

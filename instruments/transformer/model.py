@@ -1,5 +1,7 @@
 """A bridge seen as a list of components, with one place to read and edit each."""
 
+import ctypes
+import platform
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -114,12 +116,10 @@ class Transformer:
 
     def _unembed(self, unembed: Any, stream: Tensor) -> Tensor:
         weight, bias = unembed.weight, unembed.bias
-        if self._vocabulary is not None:
-            weight, bias = (
-                weight[self._vocabulary],
-                None if bias is None else bias[self._vocabulary],
-            )
-        return kernels.linear(stream[:, -1:], weight, bias)
+        if self._vocabulary is None:
+            return kernels.linear(stream[:, -1:], weight, bias)
+        bias = None if bias is None else bias[self._vocabulary]
+        return nn.functional.linear(stream[:, -1:], weight[self._vocabulary], bias)
 
     def _find_sites(self) -> None:
         cfg = self.bridge.cfg
@@ -151,6 +151,12 @@ class Transformer:
         if self.device.type != "cuda":
             return min(MOST_CPU_BYTES, psutil.virtual_memory().available // 2)
         return torch.cuda.mem_get_info(self.device)[0] * 2 // 3
+
+
+def return_freed_memory() -> None:
+    """glibc keeps the holes that batches of many sizes leave, and a long run would grow by them."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _norms(module: nn.Module | None) -> list[NormalizationBridge]:

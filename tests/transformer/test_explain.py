@@ -1,5 +1,7 @@
 """`explain` and `verify` from Python, on tiny models."""
 
+import gc
+import weakref
 from dataclasses import replace
 from itertools import combinations
 
@@ -196,6 +198,23 @@ def test_packed_prompts_of_two_lengths_get_the_causes_that_each_gets_alone(
     assert [groups(verdict) for verdict in packed] == [groups(verdict) for verdict in alone]
     for one, other in zip(packed, alone, strict=True):
         assert one.relevance == pytest.approx(other.relevance, abs=1e-4)
+
+
+def test_a_packs_tensors_are_freed_without_the_cycle_collector(model, records, monkeypatch):
+    study = prepare(model, records, Settings(bos=True), Machine(device="cpu"), tiny.tokenizer())
+    engines, run_packed = [], judge.run_packed
+    monkeypatch.setattr(
+        judge, "run_packed", lambda e, *rest: engines.append(weakref.ref(e)) or run_packed(e, *rest)
+    )
+    gc.disable()
+    try:
+        study.judge.verdicts(study.cases)
+        alive = [engine for engine in engines if engine()]
+    finally:
+        gc.enable()
+
+    assert engines
+    assert not alive
 
 
 def test_half_precision_makes_no_cause_that_float32_refutes(model):
