@@ -137,8 +137,7 @@ def routes_figure(run: Run, task: str | None = None, index: int | None = None) -
     """The first cause's routes over the strongest edges, on input `index` or a typical one."""
     task = _explained_task(run, task)
     verdicts = run.by_task[task]
-    numbered = verdicts.where(lambda outline: outline.index == index)
-    verdict = example(verdicts) if index is None else next(iter(numbered), None)
+    verdict = example(verdicts) if index is None else verdicts.numbered(index)
     if verdict is None or not verdict.edges:
         which = "the typical one" if index is None else f"number {index}"
         raise InputError(f"no routes to draw: {task!r} has no active edges for {which}")

@@ -34,6 +34,10 @@ class Verdicts(Sequence[Verdict]):
     def of_task(self, task: str) -> Verdicts:
         return self.where(lambda outline: outline.task == task)
 
+    def numbered(self, index: int) -> Verdict | None:
+        """The one with this `index` in its task, which need not be its place here."""
+        return next(iter(self.where(lambda outline: outline.index == index)), None)
+
     def __len__(self) -> int:
         return len(self._entries)
 

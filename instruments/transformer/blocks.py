@@ -163,8 +163,9 @@ class BlockEngine(Engine):
         most = self.model.rows_that_fit(self.length - self.offset, self.length)
         steps, leaves = self._tree.grow(keys, owners, most)
         starts = [self.columns(site).start for site in self.model.sites]
-        sets = np.logical_or.reduceat(batch != FREE, starts, 1)
-        replaces = np.logical_and.reduceat(batch != FREE, starts, 1)
+        is_set = batch != FREE
+        sets = np.logical_or.reduceat(is_set, starts, 1)
+        replaces = np.logical_and.reduceat(is_set, starts, 1)
         indices = [owners, leaves]
         for step in steps:
             indices += [step.rows, step.parents, *self._sharing(step, replaces[step.rows])]

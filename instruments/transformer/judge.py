@@ -1,4 +1,4 @@
-"""From cases to verdicts: pack prompts of one shape, search them in step, and score the causes."""
+"""From cases to verdicts: search each pack of prompts in step, and score the causes."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence

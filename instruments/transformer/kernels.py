@@ -98,5 +98,5 @@ class _Linear(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
         # With a bias, the kernels are those that the forward passes have compiled.
-        bias = gradient.new_zeros(ctx.transposed.shape[0])
-        return _onednn(gradient, ctx.transposed, bias if ctx.biased else None), None, None, None
+        bias = gradient.new_zeros(ctx.transposed.shape[0]) if ctx.biased else None
+        return _onednn(gradient, ctx.transposed, bias), None, None, None

@@ -78,8 +78,8 @@ def verdict_of(run: Run, index: int, task: str | None = None) -> Verdict:
         raise unknown("task", task, run.by_task)
     task = task or next(iter(run.by_task))
     verdicts = run.by_task[task]
-    if found := verdicts.where(lambda outline: outline.index == index):
-        return found[0]
+    if found := verdicts.numbered(index):
+        return found
     raise InputError(
         f"there is no prompt {index}: the run has {len(verdicts)} of {task}, counted from 0"
     )
